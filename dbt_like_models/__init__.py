@@ -1,0 +1,1 @@
+"""The warehouse models: a dbt project that trajlake also runs without dbt."""

@@ -1,0 +1,1 @@
+"""Prefect flows over the steps in `trajlake`. The only package that imports Prefect."""

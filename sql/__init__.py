@@ -1,0 +1,1 @@
+"""Named analyses, run by `trajlake sql NAME`."""

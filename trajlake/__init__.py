@@ -1,0 +1,1 @@
+"""Raw agent trajectories in, one Parquet lake and a DuckDB warehouse out."""

@@ -1,0 +1,1 @@
+"""Pure code: the trajectory model, adapters and export shapes. No Prefect, no file system."""

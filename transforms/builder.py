@@ -1,0 +1,127 @@
+"""Appends events to a trajectory, and pairs results with their calls."""
+
+from collections import deque
+from datetime import datetime
+
+from trajlake.transforms.jsonio import Json, JsonObject
+from trajlake.transforms.model import Event, Kind, Role, Step, Trajectory
+from trajlake.transforms.values import as_text
+
+
+class Builder:
+    """Call `begin` for each logged message, then add its pieces.
+
+    The pieces take their message index, time, step and copied flag from that call.
+    """
+
+    def __init__(self, format_name: str, harness: str | None = None) -> None:
+        self.trajectory = Trajectory(format_name, harness=harness)
+        self.role: Role = "system"
+        self.step: Step | None = None
+        self.timestamp: datetime | None = None
+        self.is_copied = False
+        self._message_index: int | None = None
+        self._message_count = 0
+        self._index_of_step: dict[Step, int] = {}
+        self._open_calls: dict[Event, None] = {}  # ordered, oldest first
+        self._calls_by_id: dict[str, deque[Event]] = {}
+
+    def new_step(self, step: Step | None = None) -> Step:
+        step = step or Step()
+        self.trajectory.steps.append(step)
+        return step
+
+    def begin(
+        self,
+        role: Role,
+        *,
+        step: Step | None = None,
+        timestamp: datetime | None = None,
+        is_copied: bool = False,
+    ) -> None:
+        """Start a message. A step that was begun before continues its message."""
+        self.role, self.step, self.timestamp = role, step, timestamp
+        self.is_copied = is_copied or (step is not None and step.is_copied)
+        self._message_index = None if step is None else self._index_of_step.get(step)
+        if step is not None and step.timestamp is None:
+            step.timestamp = timestamp
+
+    def add(self, kind: Kind, text: str | None, extra: JsonObject | None = None) -> Event:
+        if self._message_index is None:
+            self._message_index = self._message_count
+            self._message_count += 1
+            if self.step is not None:
+                self._index_of_step[self.step] = self._message_index
+        event = Event(
+            kind,
+            self.role,
+            text,
+            self._message_index,
+            self.step,
+            self.timestamp,
+            self.is_copied,
+            extra or None,
+        )
+        self.trajectory.events.append(event)
+        return event
+
+    def call(
+        self,
+        name: str | None,
+        arguments: Json,
+        call_id: str | None = None,
+        extra: JsonObject | None = None,
+    ) -> Event:
+        event = self.add("tool_call", as_text(arguments), extra)
+        event.tool_name, event.tool_call_id = name, call_id
+        self._open_calls[event] = None
+        if call_id is not None:
+            self._calls_by_id.setdefault(call_id, deque()).append(event)
+        return event
+
+    def result(
+        self,
+        text: str | None,
+        call_id: str | None = None,
+        *,
+        call: Event | None = None,
+        name: str | None = None,
+        is_error: bool | None = None,
+        extra: JsonObject | None = None,
+    ) -> Event:
+        """Add a result for `call`, or else for the open call that it must answer.
+
+        That is the earliest open call with its id. Without an id it is the earliest open call
+        of the latest step that has one, preferring the tool `name`.
+        """
+        call = call or self._find_call(call_id, name)
+        event = self.add("tool_result", text, extra)
+        event.role, event.is_error = "tool", is_error
+        event.tool_name, event.tool_call_id = name, call_id
+        if call is not None:
+            self._open_calls.pop(call, None)
+            event.call, event.step = call, call.step
+            event.tool_name = call.tool_name or name
+            event.tool_call_id = call_id or call.tool_call_id
+        return event
+
+    def other(self, label: str, content: Json, *, known: bool = False) -> Event:
+        """Keep a record or block that we do not model. Unknown ones show in the summary."""
+        if not known:
+            self.trajectory.unknown_types[label[:80]] += 1
+        return self.add("other", None, {"type": label, "content": content})
+
+    def _find_call(self, call_id: str | None, name: str | None) -> Event | None:
+        same_id = self._calls_by_id.get(call_id) if call_id is not None else None
+        while same_id:
+            if (call := same_id.popleft()) in self._open_calls:
+                return call
+        latest: list[Event] = []
+        for call in reversed(self._open_calls):
+            if latest and call.step is not latest[0].step:
+                break
+            latest.append(call)
+        # A result with an id may still answer a call that was logged without one.
+        fitting = [call for call in latest if call_id is None or call.tool_call_id is None]
+        named = [call for call in fitting if call.tool_name == name]
+        return (named or fitting)[-1] if fitting else None

@@ -1,0 +1,143 @@
+"""Each stored column, once: the Arrow schemas and the data dictionary derive from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMPTZ", "VARCHAR[]"]
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    type: ColumnType
+    description: str
+    is_internal: bool = False  # in the files, and in no view
+
+
+def text(name: str, description: str) -> Column:
+    return Column(name, "VARCHAR", description)
+
+
+def count(name: str, description: str) -> Column:
+    return Column(name, "BIGINT", description)
+
+
+def _internal(name: str, column_type: ColumnType, description: str) -> Column:
+    return Column(name, column_type, description, is_internal=True)
+
+
+# These two are folder names, never columns inside a file.
+PARTITION = (
+    text("harness", "The agent harness, as a lower-case slug."),
+    text("model", "The model with most steps, as a slug without a provider prefix."),
+)
+
+SEGMENT = _internal("segment", "BIGINT", "The stretch of a source that the row came from.")
+_ROW_KEY = _internal("row_key", "BIGINT", "Tells the copies of one trajectory apart.")
+_TRAJECTORY_ID = text("trajectory_id", "The trajectory's id, made from content.")
+_TURN = count("turn", "The turn, from 1. NULL before the first turn and in copied history.")
+_USAGE = (
+    count("input_tokens", "Prompt tokens as reported, cache reads and writes included."),
+    count("cache_read_tokens", "Prompt tokens read from the provider's cache, as reported."),
+    count("cache_write_tokens", "Prompt tokens written to the provider's cache, as reported."),
+    count("output_tokens", "Completion tokens as reported, reasoning included."),
+    count("reasoning_tokens", "Reasoning tokens as reported."),
+    Column("cost_usd", "DOUBLE", "Cost in US dollars as reported; never worked out from prices."),
+)
+
+TRAJECTORIES = (
+    _TRAJECTORY_ID,
+    text("session_id", "The session id as logged. Not unique."),
+    text("parent_id", "For a subagent, the trajectory that started it, if that is in the lake."),
+    Column("is_subagent", "BOOLEAN", "Whether another agent started this run."),
+    text("collection", "A collection file's stem, a Harbor job, or the name of the source given."),
+    text("format", "The adapter that read it."),
+    text("harness_version", "The harness's version as logged."),
+    text("model_raw", "The model's name as logged."),
+    text("task_id", "The task, the same for both variants."),
+    text("template_id", "The template that the task was built from."),
+    text("task_label", "skill_dependent or verifier_passed: a label of the task, not an outcome."),
+    text("variant", "with_skill or no_skill, from the record or its path."),
+    text("category", "From the record, the task catalog, or a template id or task name."),
+    text("subcategory", "From the record, the task catalog, or a template id or task name."),
+    text("target_skill", "The skill that the task was built around."),
+    Column("skills_invoked", "VARCHAR[]", "The skills that the agent used, in order of first use."),
+    Column("reward", "DOUBLE", "The verifier's reward."),
+    Column("success", "BOOLEAN", "What the record or release says, else a reward of 1 or more."),
+    text("harness_error", "A timeout or the like."),
+    text("prompt", "The task as asked: the first prompt that is not copied history."),
+    text("final_output", "The last assistant message."),
+    text("tool_definitions", "The tools offered to the model, as JSON."),
+    count("n_events", "Events, without subagents and copied history."),
+    count("n_turns", "Turns, without subagents and copied history."),
+    count("n_steps", "Model responses, without subagents and copied history."),
+    count("n_tool_calls", "Tool calls, without subagents and copied history."),
+    count("n_tool_errors", "Tool results marked as errors, without subagents and copied history."),
+    count("logged_tokens", "The tokenizer's count of the saved text. Not usage."),
+    *_USAGE,
+    Column("started_at", "TIMESTAMPTZ", "The first logged time."),
+    Column("ended_at", "TIMESTAMPTZ", "The last logged time."),
+    Column("ingested_at", "TIMESTAMPTZ", "When the run that read it began."),
+    text("source_path", "The file that it came from."),
+    count("source_offset", "Its byte offset in the decompressed file; its row in a Parquet file."),
+    text("content_hash", "A hash of the events' kinds and texts. NULL if it has no text."),
+    text("extra", "Every field that no column took, as JSON."),
+    _internal("agent_id", "VARCHAR", "A subagent's id within its session."),
+    _internal("parent_session_id", "VARCHAR", "The session of a parent in another file."),
+    _internal("spawned_agent_ids", "VARCHAR[]", "The subagents that this run says it started."),
+    _internal("forked_from_session_id", "VARCHAR", "The session that this one says it continues."),
+    _internal("replayed_session_ids", "VARCHAR[]", "Sessions that it may replay unmarked."),
+    _ROW_KEY,
+    SEGMENT,
+)
+
+EVENTS = (
+    _TRAJECTORY_ID,
+    count("seq", "The event's position, from 0."),
+    count("message_index", "Blocks of one message share it."),
+    _TURN,
+    count("step", "The model response that it belongs to; a result has its call's step."),
+    text("role", "system, user, assistant or tool."),
+    text("kind", "system, prompt, context, reasoning, message, tool_call, tool_result or other."),
+    text("text", "The text; a call's arguments; a result's output. NULL for kind other."),
+    count("tokens", "The tokenizer's count of text; 0 where there is none."),
+    text("tool_name", "On a call and on its result, the tool's name as logged."),
+    text("tool_family", "shell, read, edit, search, web, plan, skill, agent, mcp or other."),
+    text("tool_call_id", "The call id as logged. Ids can recur; join on call_seq."),
+    count("call_seq", "On a result, the seq of its call."),
+    Column("is_error", "BOOLEAN", "On a result, whether the tool failed. NULL if not logged."),
+    count("exit_code", "On a result, the command's exit code."),
+    count("duration_ms", "On a result, how long the tool ran, as logged."),
+    Column("skills", "VARCHAR[]", "The skills that this event invokes."),
+    Column("is_copied", "BOOLEAN", "Replayed from another trajectory; it counts in no total."),
+    Column("timestamp", "TIMESTAMPTZ", "When it was logged."),
+    text("extra", "Fields, media and unmodelled records that no column took, as JSON."),
+    _internal("text_hash", "BIGINT", "Finds replayed events without comparing texts."),
+    _ROW_KEY,
+    SEGMENT,
+)
+
+STEPS = (
+    _TRAJECTORY_ID,
+    count("step", "The model response, from 1."),
+    _TURN,
+    text("step_model", "The model that gave this response, as a slug."),
+    text("response_id", "The provider's id of the response."),
+    count("n_tool_calls", "Tool calls in this response."),
+    count("logged_tokens", "The tokenizer's count of its text, its tool results included."),
+    *_USAGE,
+    text("stop_reason", "Why the model stopped, as logged."),
+    Column("timestamp", "TIMESTAMPTZ", "When it was logged."),
+    _internal("id_scope", "VARCHAR", "Where an equal response_id is a replay: session or lake."),
+    _ROW_KEY,
+    SEGMENT,
+)
+
+REJECTS = (
+    text("source_path", "The file that holds it."),
+    count("line", "Its line, from 1."),
+    count("source_offset", "Its byte offset in the decompressed file."),
+    text("reason", "Why it could not be read."),
+    text("raw", "Its text. Bytes that are not UTF-8 are written as \\xNN."),
+    SEGMENT,
+)

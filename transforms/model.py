@@ -1,0 +1,164 @@
+"""What every adapter produces, whatever the log looked like."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from trajlake.transforms.jsonio import Json, JsonObject
+
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+Kind: TypeAlias = Literal[
+    "system", "prompt", "context", "reasoning", "message", "tool_call", "tool_result", "other"
+]
+
+USAGE_FIELDS = (
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cost_usd",
+)
+
+
+@dataclass(slots=True)
+class Usage:
+    """What the provider reported. Input includes cache reads and writes, output reasoning."""
+
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        """Field by field. A field that nobody reported stays None."""
+        total = cls()
+        for usage in usages:
+            for name in USAGE_FIELDS:
+                if (value := getattr(usage, name)) is not None:
+                    setattr(total, name, (getattr(total, name) or 0) + value)
+        return total
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One model response."""
+
+    model: str | None = None
+    response_id: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    stop_reason: str | None = None
+    timestamp: datetime | None = None
+    is_copied: bool = False
+    # Where else the same `response_id` means this very response, replayed: nowhere, in other
+    # trajectories of the session, or anywhere in the lake.
+    id_scope: Literal["session", "lake"] | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    """One piece of a trajectory. Its position gives `seq` and `turn`."""
+
+    kind: Kind
+    role: Role
+    text: str | None
+    message_index: int
+    step: Step | None = None
+    timestamp: datetime | None = None
+    is_copied: bool = False
+    extra: JsonObject | None = None
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+    # The next four belong to results.
+    call: "Event | None" = None
+    is_error: bool | None = None
+    exit_code: int | None = None
+    duration_ms: int | None = None
+    skills: list[str] | None = None  # the skills that this event invokes
+
+
+@dataclass(slots=True, eq=False)
+class Trajectory:
+    """One run of one agent. Names are as logged; slugs are made when rows are written."""
+
+    format: str
+    events: list[Event] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    # Identity. A log that can grow is known by its session, agent and first record, and
+    # `normalize` makes the id from them. An id that the adapter sets is kept.
+    trajectory_id: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    first_record: Json = None
+
+    # Links. Those to other files are by session, and the resolve step turns them into ids.
+    is_subagent: bool = False
+    parent: "Trajectory | None" = None  # when both come from one file or record
+    parent_id: str | None = None  # when the record states the parent's trajectory id
+    parent_session_id: str | None = None
+    spawned_agent_ids: list[str] = field(default_factory=list)
+    forked_from_session_id: str | None = None
+    # Sessions whose history this log may open with, unmarked. Resolve compares the events.
+    replayed_session_ids: list[str] = field(default_factory=list)
+
+    collection: str | None = None
+    harness: str | None = None
+    harness_version: str | None = None
+    model: str | None = None  # as the record names it; the model with most steps wins over it
+    model_override: str | None = None  # from a release's file name or a mapping; wins over both
+    task_id: str | None = None
+    template_id: str | None = None
+    task_label: str | None = None
+    variant: str | None = None
+    category: str | None = None
+    subcategory: str | None = None
+    target_skill: str | None = None
+    reward: float | None = None
+    success: bool | None = None
+    harness_error: str | None = None
+    prompt: str | None = None  # stands in when no event is a prompt
+    final_output: str | None = None  # stands in when no event is an assistant message
+    tool_definitions: Json = None
+    # Usage known for the whole run. A field that is set wins over the sum of the steps.
+    usage: Usage = field(default_factory=Usage)
+    started_at: datetime | None = None  # these two widen the span of the events' times
+    ended_at: datetime | None = None
+    source_path: str | None = None
+    source_offset: int | None = None
+    extra: JsonObject = field(default_factory=dict)
+
+    # For the run's summary: record or block types that we do not know, and other doubts.
+    unknown_types: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Reject:
+    """Input that could not be read, kept with its place and cause."""
+
+    line: int | None
+    source_offset: int | None
+    reason: str
+    raw: str
+    source_path: str | None = None  # only when it is not the source's own path
+
+    @classmethod
+    def of(cls, line: int | None, offset: int | None, reason: str, raw: bytes) -> "Reject":
+        return cls(line, offset, reason, raw.decode("utf-8", "backslashreplace"))
+
+
+@dataclass(slots=True)
+class CatalogRow:
+    """A row of a catalog table, by column name."""
+
+    table: str
+    values: JsonObject
+
+
+Item: TypeAlias = Trajectory | Reject | CatalogRow

@@ -1,0 +1,69 @@
+"""Splits a byte stream into JSON records, however it was saved."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, Literal, TypeAlias
+
+from trajlake.transforms.jsonio import JsonError, loads
+from trajlake.transforms.model import Reject
+from trajlake.transforms.records.documents import read_documents
+from trajlake.transforms.records.lines import LineReader
+from trajlake.transforms.records.record import BOM, MAX_RECORD_BYTES, Record
+
+__all__ = ["MAX_RECORD_BYTES", "Layout", "LineReader", "Record", "read_records", "sniff_layout"]
+
+# One record a line; the elements of one array; or values that span lines.
+Layout: TypeAlias = Literal["lines", "array", "documents"]
+
+_HEAD_BYTES = 1 << 16
+_MAX_HEAD_BYTES = 1 << 25
+_FIRST_VALUE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*(\{\s*["}]|\[\s*[\[{"\]])', re.MULTILINE)
+_INSIDE_A_VALUE = re.compile(rb'\s*"[^"\n]*"\s*:|\s*[\]}]')
+
+
+def sniff_layout(stream: BinaryIO) -> tuple[Layout | None, BinaryIO]:
+    """The layout (None for binary data), and a stream that starts again at the first byte."""
+    head = stream.read(_HEAD_BYTES)
+    first = _FIRST_VALUE.search(head)
+    layout: Layout | None = "lines"
+    if first is None:
+        layout = None if b"\0" in head.strip(b"\0") else "lines"
+    elif first[1].startswith(b"["):
+        head += stream.readline(_MAX_HEAD_BYTES) + stream.read(_HEAD_BYTES)
+        line, _, after = head[first.start(1) :].partition(b"\n")
+        more_follow = after.lstrip().startswith((b"[", b"{"))
+        layout = "lines" if more_follow and _is_json(line) else "array"
+    elif _INSIDE_A_VALUE.match(head[first.start(1) :].partition(b"\n")[2]):
+        layout = "documents"
+    return layout, io.BufferedReader(_Replayed(head, stream), 1 << 18)
+
+
+def read_records(stream: BinaryIO, layout: Layout) -> Iterator[Record | Reject]:
+    if layout == "lines":
+        return iter(LineReader(stream))
+    return read_documents(stream, unwrap_array=layout == "array")
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        loads(line.removeprefix(BOM))
+    except JsonError:
+        return False
+    return True
+
+
+class _Replayed(io.RawIOBase):
+    """Bytes that were already read, then the rest of their stream."""
+
+    def __init__(self, head: bytes, stream: BinaryIO) -> None:
+        self._head = io.BytesIO(head)
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._head.read(len(buffer)) or self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

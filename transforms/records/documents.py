@@ -1,0 +1,132 @@
+"""Values that span lines: pretty-printed documents, and the elements of a JSON array."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from trajlake.transforms.jsonio import JsonError
+from trajlake.transforms.model import Reject
+from trajlake.transforms.records import record as limits
+from trajlake.transforms.records.record import Record, oversized, parse_record
+from trajlake.transforms.records.scan import scan
+
+_CHUNK_BYTES = 1 << 20
+_BETWEEN_VALUES = re.compile(rb"(?:[\s,\0\x1a]|\xef\xbb\xbf)*")
+_ARRAY_OPENING = re.compile(rb'\[\s*(?:[\[{"\]]|\Z)')
+_SCALAR = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"|[\w.+-]++(?=\s*[,\]])')
+
+
+def read_documents(stream: BinaryIO, *, unwrap_array: bool) -> Iterator[Record | Reject]:
+    window = _Window(stream)
+    in_array = False
+    while window.skip_padding():
+        opening = window.data[:1]
+        if unwrap_array and not in_array and _ARRAY_OPENING.match(window.data):
+            in_array = True
+            window.take(1)
+        elif in_array and opening == b"]":
+            in_array = False
+            window.take(1)
+        elif opening == b"{" or _ARRAY_OPENING.match(window.data):
+            yield _read_value(window)
+        else:
+            yield _read_other(window, in_array)
+    if in_array:
+        yield Reject(window.line, window.offset, "the array is not closed: the file is cut", "")
+
+
+class _Window:
+    """The unread bytes at the front of a stream, and their place."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self.data = bytearray()
+        self.offset, self.line = 0, 1
+        self.indent: bytes | None = b""  # None if the window does not start its line
+
+    def fill(self) -> bool:
+        # Growing with the window keeps the rescans of one long string linear.
+        chunk = self._stream.read(max(_CHUNK_BYTES, len(self.data) // 4))
+        self.data += chunk
+        return bool(chunk)
+
+    def take(self, size: int) -> bytes:
+        taken = bytes(memoryview(self.data)[:size])
+        del self.data[:size]
+        self.offset += len(taken)
+        self.line += taken.count(b"\n")
+        if taken:
+            _, line_feed, last = taken[-256:].rpartition(b"\n")
+            self.indent = last if line_feed and not last.strip() else None
+        return taken
+
+    def skip_padding(self) -> bool:
+        while True:
+            padding = _BETWEEN_VALUES.match(self.data)
+            size = padding.end() if padding else 0
+            if len(self.data) - size > 256 or not self.fill():
+                self.take(size)
+                return bool(self.data)
+
+
+def _read_value(window: _Window) -> Record | Reject:
+    line, offset = window.line, window.offset
+    end, depth = scan(window.data, 0)
+    while depth and window.data.find(b"\n", end) == -1:
+        if len(window.data) > limits.MAX_RECORD_BYTES or not window.fill():
+            break
+        end, depth = scan(window.data, end, depth)
+    reason = "not valid JSON: the value is not closed"
+    if end <= limits.MAX_RECORD_BYTES:
+        try:
+            record = parse_record(bytes(memoryview(window.data)[:end]), line, offset)
+        except JsonError as error:
+            reason = reason if depth and end < len(window.data) else str(error)
+        else:
+            window.take(end)
+            return record
+    damaged, size = _take_damaged(window, end, depth)
+    if size > limits.MAX_RECORD_BYTES:
+        return oversized(line, offset, damaged)
+    return Reject.of(line, offset, reason, damaged.rstrip(b", \t\r\n"))
+
+
+def _take_damaged(window: _Window, end: int, depth: int) -> tuple[bytes, int]:
+    """Take a bad value, and say how large it was.
+
+    In indented text it ends where the next one opens at the same indent, which a lost bracket
+    cannot hide. Otherwise it ends where its brackets balance, or with the file.
+    """
+    sibling = None if window.indent is None else b"\n" + window.indent + b"{"
+    start, opening = window.offset, b""
+    while True:
+        stop = window.data.find(sibling) if sibling else -1
+        if stop == -1 and depth == 0 and (not sibling or window.data[end - 1 : end] == b"}"):
+            stop = end
+        if stop == -1 and len(window.data) > limits.MAX_RECORD_BYTES:
+            dropped = window.take(end if end > len(window.data) // 2 else len(window.data))
+            opening, end = opening or dropped[: limits.KEPT_OF_OVERSIZED], 0
+        if stop == -1 and not window.fill():
+            stop = len(window.data)
+        if stop != -1:
+            taken = window.take(stop)
+            return opening or taken, window.offset - start
+        if depth:
+            end, depth = scan(window.data, end, depth)
+
+
+def _read_other(window: _Window, in_array: bool) -> Record | Reject:
+    """A scalar in an array, or a line of something else, such as stderr."""
+    line, offset = window.line, window.offset
+    while True:
+        scalar = _SCALAR.match(window.data) if in_array else None
+        end = scalar.end() if scalar else window.data.find(b"\n")
+        if end == -1 and len(window.data) > limits.MAX_RECORD_BYTES:
+            return oversized(line, offset, window.take(len(window.data)))
+        if end != -1 or not window.fill():
+            break
+    raw = window.take(len(window.data) if end == -1 else end).rstrip(b"\r")
+    try:
+        return parse_record(raw, line, offset)
+    except JsonError as error:
+        return Reject.of(line, offset, str(error), raw)
