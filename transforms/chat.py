@@ -1,0 +1,344 @@
+"""Chat messages as events: OpenAI old and new, Anthropic blocks, ShareGPT and ms-swift."""
+
+from collections.abc import Sequence
+
+from trajlake.transforms import chat_names as names
+from trajlake.transforms import inline
+from trajlake.transforms.blocks import add_content, add_function_call, add_result, add_text
+from trajlake.transforms.builder import Builder
+from trajlake.transforms.chat_blocks import standard_content
+from trajlake.transforms.chat_names import first_key
+from trajlake.transforms.jsonio import Json, JsonObject
+from trajlake.transforms.model import Event, Kind, Step, Usage
+from trajlake.transforms.paths import decoded
+from trajlake.transforms.usage import read_usage
+from trajlake.transforms.values import (
+    as_flag,
+    as_int,
+    as_label,
+    as_list,
+    as_object,
+    as_text,
+    as_time,
+)
+
+_RESULT_CONTENT = (*names.CONTENT_KEYS, *names.RESULT_KEYS)
+_CALL_ID = (*names.CALL_ID_KEYS, "id")
+_PLAIN_CALL = {"id", "type", "function", "index", "custom"}
+
+
+def add_messages(builder: Builder, messages: Sequence[Json]) -> None:
+    """Add a whole conversation."""
+    # Where calls have a place of their own, a tag in the text is something that the model said.
+    chat = ChatMessages(builder, inline_calls=not any(map(_has_structured_calls, messages)))
+    for message in messages:
+        chat.add(message)
+
+
+class ChatMessages:
+    """Adds messages one by one. Their fields that no column takes go to an event's `extra`."""
+
+    def __init__(self, builder: Builder, *, inline_calls: bool = True) -> None:
+        self._builder = builder
+        self._inline_calls = inline_calls
+        self._has_tagged_calls = False
+        self._open_step: Step | None = None  # the last message's, if the model wrote it
+        self._has_only_reasoned = False
+        self._steps_by_id: dict[str, Step] = {}
+
+    def add(self, message: Json) -> Step | None:
+        """Returns the step of a message that the model wrote."""
+        builder = self._builder
+        message = decoded(message)
+        if message is None:
+            return None
+        if not isinstance(message, dict):
+            builder.begin("system")
+            builder.other("message that is no object", message)
+            return None
+        left = dict(names.unwrapped(message))  # each reader below removes what it takes
+        role_key, role = names.role_of(left)
+        if role is None:
+            builder.begin("system")
+            label = as_label(left.get(role_key))
+            builder.other(f"role {label}" if label else "message without a role", message)
+            return None
+        if isinstance(left[role_key], str):
+            del left[role_key]
+        first = len(builder.trajectory.events)
+        step = self._add_known(role, left)
+        self._open_step = step
+        if extra := {key: value for key, value in left.items() if value not in (None, "", [], {})}:
+            if len(builder.trajectory.events) == first:
+                builder.other("message", extra, known=True)
+            else:
+                event = builder.trajectory.events[first]
+                event.extra = extra | (event.extra or {})
+        return step
+
+    def _add_known(self, role: str, left: JsonObject) -> Step | None:
+        builder = self._builder
+        time_key = first_key(left, names.TIME_KEYS)
+        if (time := as_time(left.get(time_key)) if time_key else None) is not None:
+            del left[time_key]
+        if role == "tool" or (role == "user" and left.get("tool_call_id")):
+            builder.begin("tool", timestamp=time)
+            self._add_results(left)
+        elif role in ("system", "user", "context"):
+            builder.begin("system" if role == "system" else "user", timestamp=time)
+            is_injected = role == "context" or left.get("isMeta") is True
+            self._add_input(_take(left, names.CONTENT_KEYS), "context" if is_injected else None)
+        elif left.get("model") == "<synthetic>":  # the harness made it up
+            builder.begin("assistant", timestamp=time)
+            add_content(builder, _take(left, names.CONTENT_KEYS), "context")
+        else:
+            step = self._step_for(role, left)
+            builder.begin("assistant", step=step, timestamp=time)
+            return self._add_response(role, left, step)
+        return None
+
+    def _add_input(self, content: Json, kind: Kind | None) -> None:
+        is_tagged = self._has_tagged_calls and isinstance(content, str)
+        if is_tagged and (outputs := inline.split_responses(content)):
+            for output in outputs:
+                self._builder.result(output)
+        else:
+            add_content(self._builder, standard_content(content), kind)
+
+    def _step_for(self, role: str, left: JsonObject) -> Step:
+        id_key = first_key(left, ("response_id", "id") if role == "assistant" else ("response_id",))
+        response_id = as_label(left.get(id_key))
+        step = self._open_step if role == "tool_call" or self._has_only_reasoned else None
+        if response_id is not None:
+            # Some gateways give every response one id, so only a provider's own joins across
+            # other messages.
+            known = self._steps_by_id.get(response_id)
+            is_latest = known is not None and known is self._builder.trajectory.steps[-1]
+            if is_latest and (known is self._open_step or _is_provider_id(response_id)):
+                step = known
+            elif step is not None and step.response_id is not None:
+                step = None
+        if step is not None and left.get("usage") and step.usage != Usage():
+            step = step if response_id is not None else None
+        step = step or self._builder.new_step()
+        if response_id is not None:
+            step.response_id = response_id
+            self._steps_by_id[response_id] = step
+            del left[id_key]
+        if left.keys() - _ONLY_CONTENT:
+            _describe(step, left)
+        return step
+
+    def _add_response(self, role: str, left: JsonObject, step: Step) -> Step | None:
+        builder = self._builder
+        events = builder.trajectory.events
+        first = len(events)
+        if role == "tool_call" and first_key(left, (*names.TOOL_NAME_KEYS, "function")):
+            calls, content = [_named_call(left)], None
+        else:
+            calls = _take_calls(left)
+            content = standard_content(_take(left, names.CONTENT_KEYS))
+        self._add_reasoning(left, content)
+        if role == "reasoning":
+            add_content(builder, content, "reasoning")
+        elif role == "tool_call" and not calls:
+            self._add_call_text(content)
+        elif isinstance(content, str):
+            self._add_said(content, self._inline_calls and not calls)
+        else:
+            for block in content if isinstance(content, list) else [content]:
+                if _is_plain_text(block):
+                    self._add_said(as_object(block)["text"], self._inline_calls and not calls)
+                else:
+                    add_content(builder, block)
+        if isinstance(left.get("refusal"), str):
+            add_text(builder, left.pop("refusal"), extra={"refusal": True})
+        known = {event.tool_call_id for event in events[first:] if event.kind == "tool_call"}
+        known.discard(None)  # some loggers write each call both as a block and in `tool_calls`
+        answered = [self._add_call(call) for call in calls if as_label(call.get("id")) not in known]
+        self._has_only_reasoned = len(events) > first and all(
+            event.kind == "reasoning" for event in events[first:]
+        )
+        if len(events) == first and not any(event.step is step for event in events[-1:]):
+            builder.add("message", "")  # an empty response is a step all the same
+        self._add_own_results(answered, _take(left, names.RESULTS_KEYS))
+        return step
+
+    def _add_reasoning(self, left: JsonObject, content: Json) -> None:
+        seen: list[Json] = [as_object(block).get("thinking") for block in as_list(content)]
+        for key in names.REASONING_KEYS:
+            value = left.get(key)
+            if not value or not isinstance(value, str | list | dict):
+                continue
+            texts = [_reasoning_text(each) for each in as_list(value) or [value]]
+            if all(isinstance(each, str) for each in as_list(value) or [value]):
+                del left[key]
+            if any(seen) and "".join(texts) == "".join(each for each in seen if each):
+                continue
+            for text in texts:
+                if text and text not in seen:
+                    self._builder.add("reasoning", text)
+            seen += texts
+
+    def _add_said(self, text: str, may_hold_calls: bool) -> None:
+        builder = self._builder
+        reasoning, text = inline.split_reasoning(text)
+        last = builder.trajectory.events[-1:]
+        is_repeat = last and last[0].step is builder.step and last[0].text == reasoning
+        if reasoning and reasoning.strip() and not is_repeat:
+            builder.add("reasoning", reasoning)
+        for piece in inline.split_calls(text) if may_hold_calls else [text]:
+            if isinstance(piece, str):
+                add_text(builder, piece)
+            else:
+                self._has_tagged_calls = True
+                self._add_call(piece)
+
+    def _add_call_text(self, content: Json) -> None:
+        """The content of a message whose role says that it is a call."""
+        self._has_tagged_calls = True
+        if isinstance(content, str):
+            reasoning, content = inline.split_reasoning(content)
+            add_text(self._builder, reasoning or "", "reasoning")
+        pieces: Sequence[Json] = inline.parse_calls(content)
+        if not pieces and isinstance(content, str):
+            pieces = inline.split_calls(content)
+        if not any(isinstance(piece, dict) for piece in pieces):
+            pieces = [inline.broken_call(as_text(content) or "")]
+        for piece in pieces:
+            if isinstance(piece, str):
+                add_text(self._builder, piece)
+            else:
+                self._add_call(piece)
+
+    def _add_call(self, call: JsonObject) -> tuple[Event, Json]:
+        """Returns the call's event, and its output where that is logged inside it."""
+        if call.keys() <= _PLAIN_CALL and not isinstance(call.get("function"), str):
+            return add_function_call(self._builder, call), None
+        left = dict(call)
+        if isinstance(left.get("function"), dict):
+            left |= left.pop("function")
+        output = _take(left, names.RESULT_KEYS)
+        standard = {
+            "name": _take(left, (*names.TOOL_NAME_KEYS, "function")),
+            "arguments": _take(left, names.ARGUMENT_KEYS),
+            "call_id": _take(left, _CALL_ID),
+        }
+        event = add_function_call(self._builder, standard)
+        extra = {k: v for k, v in left.items() if v is not None and k not in ("type", "index")}
+        event.extra = extra or None
+        return event, output
+
+    def _add_own_results(self, answered: list[tuple[Event, Json]], results: Json) -> None:
+        builder = self._builder
+        if results in (None, []) and all(output is None for _, output in answered):
+            return
+        builder.begin("tool", timestamp=builder.timestamp)
+        for call, output in answered:
+            if output is not None:
+                add_result(builder, output, call=call)
+        if isinstance(results, dict) and results.keys() == {"results"}:
+            results = results["results"]
+        for result in results if isinstance(results, list) else [results]:
+            if isinstance(result, dict) and first_key(result, _RESULT_CONTENT):
+                left = dict(result)
+                self._add_results(left)
+                builder.trajectory.events[-1].extra = left or None
+            elif result is not None:
+                add_result(builder, result)
+
+    def _add_results(self, left: JsonObject) -> None:
+        builder = self._builder
+        content = _take(left, _RESULT_CONTENT)
+        call_id = as_label(_take(left, (*names.CALL_ID_KEYS, "source_call_id")))
+        if isinstance(content, list) and content:
+            blocks = standard_content(content)
+            if all(as_object(block).get("type") == "tool_result" for block in blocks):
+                add_content(builder, [{"tool_use_id": call_id} | block for block in blocks])
+                return
+        name = as_label(_take(left, names.TOOL_NAME_KEYS)) if left else None
+        is_tagged = self._has_tagged_calls and isinstance(content, str)
+        for output in (inline.split_responses(content) if is_tagged else None) or [content]:
+            event = add_result(builder, output, call_id, name=name)
+        if left:
+            event.is_error = as_flag(_take(left, ("is_error", "isError")))
+            if event.is_error is None and left.get("status") in ("error", "success"):
+                event.is_error = left.pop("status") == "error"
+            event.exit_code = as_int(left.get(first_key(left, ("exit_code", "returncode"))))
+            event.duration_ms = as_int(left.get("duration_ms"))
+
+
+_ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
+
+
+def _take(left: JsonObject, keys: tuple[str, ...]) -> Json:
+    key = first_key(left, keys)
+    return left.pop(key) if key else None
+
+
+def _describe(step: Step, left: JsonObject) -> None:
+    if model := as_label(left.get(key := first_key(left, ("model", "model_name")))):
+        step.model = model
+        del left[key]
+    if reason := as_label(left.get(key := first_key(left, ("stop_reason", "finish_reason")))):
+        step.stop_reason = reason
+        del left[key]
+    key = first_key(left, ("usage", "token_usage", "usage_metadata", "metrics"))
+    usage = read_usage(decoded(left.get(key)))
+    if usage != Usage() and (usage.output_tokens or 0) >= (step.usage.output_tokens or 0):
+        step.usage = usage
+        if key == "usage":
+            del left[key]
+
+
+def _take_calls(left: JsonObject) -> list[JsonObject]:
+    key = first_key(left, names.CALLS_KEYS)
+    value = decoded(left.get(key))
+    calls = [decoded(call) for call in value] if isinstance(value, list) else [value]
+    if not value or not all(isinstance(call, dict) for call in calls):
+        return []
+    del left[key]
+    return calls
+
+
+def _named_call(left: JsonObject) -> JsonObject:
+    """The message is itself the call."""
+    call = dict(left)
+    left.clear()
+    if not first_key(call, (*names.ARGUMENT_KEYS, "function")):
+        content = _take(call, names.CONTENT_KEYS)
+        inner = inline.parse_calls(content)
+        is_whole_call = len(inner) == 1 and first_key(inner[0], names.ARGUMENT_KEYS)
+        call |= inner[0] if is_whole_call else {"arguments": content}
+    return call
+
+
+def _reasoning_text(value: Json) -> str:
+    if isinstance(value, dict):
+        keys = ("thinking", "text", "content", "summary", "description")
+        value = value.get(first_key(value, keys))
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(_reasoning_text, value)))
+    return value if isinstance(value, str) else ""
+
+
+def _is_provider_id(response_id: str) -> bool:
+    return response_id.startswith("msg_") and len(response_id) > 20
+
+
+def _is_plain_text(block: Json) -> bool:
+    return (
+        isinstance(block, dict)
+        and len(block) == 2
+        and block.get("type") == "text"
+        and isinstance(block.get("text"), str)
+    )
+
+
+def _has_structured_calls(message: Json) -> bool:
+    if not isinstance(message, dict):
+        return False
+    if message.get("tool_calls") or message.get("function_call"):
+        return True
+    blocks = as_list(message.get("content"))
+    return any(as_object(block).get("type") == "tool_use" for block in blocks)

@@ -1,0 +1,199 @@
+"""Finds a run's fields in its record, at top level or in metadata objects."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from trajlake.transforms.field_names import FIELDS, is_weak_task_id, task_of_path, variant_of_flag
+from trajlake.transforms.jsonio import Json, JsonObject
+from trajlake.transforms.labels import task_label_of, variant_of, variant_of_name
+from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
+from trajlake.transforms.paths import Path, decoded, snake, without
+
+_MAX_DEPTH = 8
+_METADATA = re.compile(
+    r"(?:^|_)(?:meta|metadata|info|extras?|config|labels?|runtime|run|task|agent|harness|results?"
+    r"|outcome|verifier|verification|eval|evaluation|summary|stats|metrics|attributes|context"
+    r"|session|trial|episode|record|data|request|response|params|settings)$"
+)
+# Objects about something else: another model, another run, one test, an error.
+_FOREIGN = re.compile(
+    r"(?:^|_)(?:judge|grader|critic|simulator|baseline|reference|oracle|parent|previous|rejected"
+    r"|sub_?agents?|children|distractors?|contrast|construction|tests|checks|errors?|failure"
+    r"|arguments|parameters|properties|embedding|user)(?:_|$)"
+)
+_VERIFIER = re.compile(r"verif|eval|reward")
+_WRAPPER_SUFFIX = re.compile(r"_(?:info|meta|metadata|results?|config|details|data|output)$")
+_ABOUT_THE_AGENT = {"model", "harness", "harness_version", "prompt", "usage", "tool_definitions"}
+_TIMES = {"started_at", "ended_at"}
+
+
+class _Name(NamedTuple):
+    field: str
+    rank: int
+    is_common: bool
+    spelling: str
+
+
+class _Found(NamedTuple):
+    order: tuple[bool, int, int]
+    path: Path
+    value: Json
+    logged: Json
+
+
+_NAMES: dict[str, list[_Name]] = {}
+for _field, _spec in FIELDS.items():
+    for _rank, _text in enumerate(_spec.names.split()):
+        _spelling = _text.rstrip("?")
+        _NAMES.setdefault(_spelling, []).append(_Name(_field, _rank, "?" in _text, _spelling))
+
+
+def apply_fields(
+    trajectory: Trajectory, record: JsonObject, taken: Iterable[str | Path] = ()
+) -> dict[str, Path]:
+    """Fill the fields that are unset, and put all that is neither used nor `taken` in `extra`.
+
+    `taken` holds top-level keys or paths. Returns where each field came from.
+    """
+    used = {(each,) if isinstance(each, str) else each for each in taken}
+    spine = {path[:depth] for path in used for depth in range(len(path))}
+    found: dict[str, list[_Found]] = {}
+    for field, each in _search(record, (), "", True, used, spine):
+        found.setdefault(field, []).append(each)
+    origins: dict[str, Path] = {}
+    for field in FIELDS:
+        candidates = sorted(found.get(field, ()), key=lambda each: each.order)
+        if not candidates:
+            continue
+        best = candidates[0]
+        if any(each.order == best.order and each.value != best.value for each in candidates):
+            continue  # equally good places disagree, so it stays unknown
+        if set_field(trajectory, field, best.value):
+            origins[field] = best.path
+        if _holds(trajectory, field, best.logged):
+            used.add(best.path)
+    for each in sorted(found.get("task_id", ()), key=lambda each: each.order):
+        for field in set_labels_of_task(trajectory, str(each.logged)):
+            origins[field] = each.path
+    left = without(record, used)
+    for key, value in left.items():
+        if value is not None and trajectory.extra.setdefault(key, value) != value:
+            trajectory.extra[f"record.{key}"] = value
+    return origins
+
+
+def set_field(trajectory: Trajectory, field: str, value: Json, *, replace: bool = False) -> bool:
+    """Set a field of `FIELDS` to a value that was read. Returns whether it took the value."""
+    if value is None:
+        return False
+    if isinstance(value, Usage):
+        # A total beside per-step usage may cover one response, or subagents as well.
+        reported = Usage.total(step.usage for step in trajectory.steps)
+        names = [name for name in USAGE_FIELDS if replace or getattr(reported, name) is None]
+        done = [set_field(trajectory, n, getattr(value, n), replace=replace) for n in names]
+        return any(done)
+    target = trajectory.usage if field in USAGE_FIELDS else trajectory
+    if getattr(target, field) is not None and not replace:
+        return False
+    setattr(target, field, value)
+    return True
+
+
+def set_labels_of_task(trajectory: Trajectory, name: str) -> list[str]:
+    """Take the variant from a task's name or path, and the label from its path."""
+    folders = name.replace("\\", "/").rpartition("/")[0]
+    labels = {"variant": variant_of_name(name), "task_label": task_label_of(folders)}
+    return [field for field, value in labels.items() if set_field(trajectory, field, value)]
+
+
+def _holds(trajectory: Trajectory, field: str, logged: Json) -> bool:
+    """Whether a column has all that was logged, so that `extra` need not."""
+    if field in ("prompt", "final_output"):
+        kind = "prompt" if field == "prompt" else "message"
+        texts = [event.text for event in trajectory.events if event.kind == kind]
+        return logged in texts if texts else bool(getattr(trajectory, field) == logged)
+    value = getattr(trajectory.usage if field in USAGE_FIELDS else trajectory, field)
+    if field == "tool_definitions":
+        return bool(value == decoded(logged))
+    return bool(value == (FIELDS[field].read(logged) if field in _TIMES else logged))
+
+
+def _search(
+    holder: JsonObject, at: Path, parent: str, is_trusted: bool, used: set[Path], spine: set[Path]
+) -> Iterator[tuple[str, _Found]]:
+    named = [(key, _names_of(parent, key)) for key in holder]
+    # An object that has one unmistakable field is metadata, whatever it is called.
+    is_trusted = is_trusted or any(not name.is_common for _, names in named for name in names)
+    for key, names in named:
+        value, path = holder[key], (*at, key)
+        if value is None or path in used:
+            continue
+        for name in names:
+            if (is_trusted or not name.is_common) and _fits(name, holder, at, spine):
+                read = _read(name, value)
+                if read is not None:
+                    is_weak = name.field == "task_id" and is_weak_task_id(read)
+                    # The record's own fields beat those of an object inside it.
+                    order = (is_weak, len(at) if name.field != "task_id" else 0, name.rank)
+                    order = (order[0], order[1], order[2] * 2 * _MAX_DEPTH + len(at))
+                    yield name.field, _Found(order, path, read, value)
+        inner = decoded(value) if isinstance(value, str) and value[:1] == "{" else value
+        if path in spine:
+            for place, item in _objects_on_spine(decoded(value), path, spine):
+                yield from _search(item, place, _prefix(key), True, used, spine)
+        elif isinstance(inner, dict) and len(at) < _MAX_DEPTH and not _is_foreign(key):
+            trusted = is_trusted and _METADATA.search(snake(key)) is not None
+            yield from _search(inner, path, _prefix(key), trusted, used, spine)
+
+
+def _objects_on_spine(value: Json, at: Path, spine: set[Path]) -> Iterator[tuple[Path, JsonObject]]:
+    if isinstance(value, dict):
+        yield at, value
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            if (*at, index) in spine:
+                yield from _objects_on_spine(decoded(item), (*at, index), spine)
+
+
+def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:
+    if name.spelling == "verifier_passed" and "skill_dependent" in holder:
+        return False  # beside its sibling it labels the task, and is no outcome
+    if at in spine or not at:
+        return True
+    where = snake(str(at[-1]))
+    if name.field in _ABOUT_THE_AGENT or name.field in _TIMES:
+        return not _VERIFIER.search(where) and "skill" not in where and "setup" not in where
+    return True
+
+
+def _read(name: _Name, value: Json) -> Json:
+    if name.spelling in ("task_path", "task_dir"):
+        return task_of_path(value)
+    if name.field == "variant" and name.spelling.startswith(
+        ("with_", "use_", "skills_", "skill_e")
+    ):
+        return variant_of_flag(value)
+    if name.spelling == "task" and isinstance(value, str):
+        is_id = value.isascii() and len(value.split()) == 1
+        if is_id != (name.field == "task_id"):
+            return None
+    if name.field == "category" and isinstance(value, str) and task_label_of(value):
+        return None
+    return FIELDS[name.field].read(value)
+
+
+@lru_cache(maxsize=8192)
+def _names_of(parent: str, key: str) -> list[_Name]:
+    return _NAMES.get(f"{parent}_{snake(key)}", []) + _NAMES.get(snake(key), [])
+
+
+@lru_cache(maxsize=8192)
+def _prefix(key: str) -> str:
+    return _WRAPPER_SUFFIX.sub("", snake(key))
+
+
+@lru_cache(maxsize=8192)
+def _is_foreign(key: str) -> bool:
+    return _FOREIGN.search(snake(key)) is not None or variant_of(key) is not None
