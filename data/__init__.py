@@ -1,0 +1,1 @@
+"""The generator of the sample. It is not part of the installed package."""
