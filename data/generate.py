@@ -55,7 +55,7 @@ class Size:
         )
 
 
-SAMPLE = Size(runs=(22, 20, 24, 34, 26, 29, 29, 44), tasks=(28, 42), solved=(25, 36))
+SAMPLE = Size(runs=(22, 20, 24, 34, 26, 29, 29, 44), tasks=(28, 42), solved=(25, 36), length=1.6)
 # The sums by label and by model are published. How they split into files is made up.
 PUBLISHED = Size(
     runs=(766, 787, 875, 1294, 956, 982, 1092, 1612),

@@ -1,0 +1,43 @@
+"""Unpacked tasks, templates and skills: SkillGym's, or any folder of Harbor tasks."""
+
+from collections.abc import Iterator
+
+from trajlake.transforms.adapters.base import Folder, FolderFormat, SourceInfo, Tally
+from trajlake.transforms.catalog_paths import Place
+from trajlake.transforms.catalog_rows import (
+    MAX_FILE_BYTES,
+    catalog_rows,
+    claimed_entries,
+    is_catalog_file,
+)
+from trajlake.transforms.model import Item, Reject
+
+
+def _claim(folder: Folder) -> frozenset[str]:
+    if not any(map(is_catalog_file, folder.entries)):
+        return frozenset()
+    return claimed_entries(Place.of(_parts(folder), ()), folder.entries)
+
+
+def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
+    def read(name: str) -> bytes:
+        with folder.open(name) as stream:
+            return stream.read(MAX_FILE_BYTES + 1)
+
+    parts = _parts(folder)
+    given = max(
+        (at + 1 for at, part in enumerate(parts) if part == source.name), default=len(parts)
+    )
+    for item in catalog_rows(Place.of(parts[:given], parts[given:]), folder.files(), read):
+        if isinstance(item, Reject):
+            tally.rejected += 1
+        else:
+            tally.used += 1
+        yield item
+
+
+def _parts(folder: Folder) -> list[str]:
+    return [part for part in folder.path.replace("\\", "/").split("/") if part]
+
+
+FORMATS = (FolderFormat("catalog", 1, _claim, _read),)
