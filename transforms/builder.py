@@ -111,6 +111,12 @@ class Builder:
             self.trajectory.unknown_types[label[:80]] += 1
         return self.add("other", None, {"type": label, "content": content})
 
+    def annotate(self, start: int, extra: JsonObject) -> None:
+        """Put a message's own fields on its first event, which is at position `start`."""
+        events = self.trajectory.events
+        if extra and start < len(events):
+            events[start].extra = extra | (events[start].extra or {})
+
     def _find_call(self, call_id: str | None, name: str | None) -> Event | None:
         same_id = self._calls_by_id.get(call_id) if call_id is not None else None
         while same_id:

@@ -102,11 +102,9 @@ class ResponsesItems:
             builder.other(kind or "item", item, known=kind in _UNMODELLED)
 
     def _add_message(self, item: JsonObject) -> None:
-        events = self.builder.trajectory.events
-        start = len(events)
+        start = len(self.builder.trajectory.events)
         add_content(self.builder, item.get("content"))
-        if len(events) > start and (extra := rest(item, ("type", "role", "content"))):
-            events[start].extra = extra | (events[start].extra or {})
+        self.builder.annotate(start, rest(item, ("type", "role", "content")))
 
     def _add_reasoning(self, item: JsonObject) -> None:
         """The full reasoning where it is logged, else its summary."""

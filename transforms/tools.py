@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from trajlake.transforms.jsonio import JsonObject
 from trajlake.transforms.values import as_int, as_number
 
 # Names are compared in lower case, without `_` and `-`.
@@ -57,6 +58,7 @@ _TRAILER = re.compile(
     r"|\nExit Code: (-?\d{1,10})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*)\s*$"
 )
 _EDGE = 300
+_OUTPUT_COPIES = {"stdout", "stderr", "content", "result", "aggregated_output", "formatted_output"}
 
 
 @lru_cache(maxsize=4096)
@@ -73,6 +75,8 @@ def read_outcome(text: str | None) -> tuple[int | None, int | None]:
     """The exit code and the milliseconds that a harness wrote before or after a tool's output."""
     if not text:
         return None, None
+    if text.startswith("Command: "):  # some Codex versions put the command above the header
+        text = text[text.find("\nChunk ID: ") + 1 :]
     head, tail = text[:_EDGE], text[-_EDGE:]
     if found := _HEADER.match(head) or (head[0] == "{" and _JSON_TRAILER.search(tail)):
         seconds = as_number(found["seconds"])
@@ -84,3 +88,12 @@ def read_outcome(text: str | None) -> tuple[int | None, int | None]:
 
 def read_exit_code(text: str | None) -> int | None:
     return read_outcome(text)[0]
+
+
+def without_repeats(details: JsonObject, output: str | None) -> JsonObject:
+    """A second report of a tool's run, less the copies of its output."""
+    return {
+        key: value
+        for key, value in details.items()
+        if not (key in _OUTPUT_COPIES and isinstance(value, str) and value in (output or ""))
+    }

@@ -1,8 +1,10 @@
 """Provider usage objects as `Usage`."""
 
 from trajlake.transforms.jsonio import Json, JsonObject
-from trajlake.transforms.model import Usage
+from trajlake.transforms.model import USAGE_FIELDS, Usage
 from trajlake.transforms.values import as_count, as_number, as_object
+
+_NEVER_FALL = ("input_tokens", "output_tokens")
 
 
 def read_usage(value: Json) -> Usage:
@@ -34,6 +36,25 @@ def read_usage(value: Json) -> Usage:
         _first(usage | outputs, "reasoning_output_tokens", "reasoning_tokens", "thinking_tokens"),
         as_number(usage.get("cost_usd", usage.get("cost"))),
     )
+
+
+def largest(first: Usage, second: Usage) -> Usage:
+    """Field by field, for two reports of the same thing, of which one may be unfinished."""
+    pairs = ((getattr(first, name), getattr(second, name)) for name in USAGE_FIELDS)
+    return Usage(*(b if a is None else a if b is None else max(a, b) for a, b in pairs))
+
+
+def growth(now: Usage, before: Usage) -> Usage:
+    """What a running total gained. One that fell was restarted, so all of it is new."""
+    if any((getattr(now, name) or 0) < (getattr(before, name) or 0) for name in _NEVER_FALL):
+        return now
+    pairs = ((getattr(now, name), getattr(before, name)) for name in USAGE_FIELDS)
+    return Usage(*(None if a is None else max(a - (b or 0), 0) for a, b in pairs))
+
+
+def has_tokens(usage: Usage) -> bool:
+    """No real request has zero tokens in and out: such a report stands for "not counted"."""
+    return bool(usage.input_tokens or usage.output_tokens)
 
 
 def _first(source: JsonObject, *keys: str) -> int | None:
