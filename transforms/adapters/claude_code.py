@@ -91,8 +91,7 @@ class _Reader:
             return False
         # A response's line may come again with more in it. Its thread keeps what is new.
         if kind == "assistant" and as_object(record.get("message")).get("id"):
-            is_notice = record["message"].get("model") == "<synthetic>"
-            return is_notice and self._seen[key][1] == content
+            return bool(record["message"].get("model") == "<synthetic>")
         return self._seen[key][1] == content or (time is not None and self._seen[key][0] == time)
 
     def _place_bookkeeping(self, record: JsonObject) -> None:
@@ -106,10 +105,9 @@ class _Reader:
             self._waiting.append(record)
 
     def _flush(self, thread: Thread) -> None:
-        while self._waiting:
-            waiting, self._waiting = self._waiting, []
-            for record in waiting:
-                _add_unspoken(thread, record)
+        waiting, self._waiting = self._waiting, []
+        for record in waiting:
+            _add_unspoken(thread, record)
 
     def _session_of(self, record: JsonObject) -> _Session:
         session_id = as_label(record.get("sessionId") or record.get("session_id"))
@@ -181,6 +179,7 @@ def _add_unspoken(thread: Thread, record: JsonObject) -> None:
 
 
 def _finish(session: _Session) -> list[Trajectory]:
+    main = session.main.trajectory if session.main else None
     threads = {None: session.main} if session.main else {}
     trajectories: list[Trajectory] = []
     spawners: dict[str | None, Trajectory] = {}
@@ -194,7 +193,7 @@ def _finish(session: _Session) -> list[Trajectory]:
             )
         else:
             trajectory.is_subagent, trajectory.parent_session_id = True, session.session_id
-            trajectory.parent = spawners.get(agent_id) or (session.main and session.main.trajectory)
+            trajectory.parent = spawners.get(agent_id, main)
         spawners |= dict.fromkeys(trajectory.spawned_agent_ids, trajectory)
         _warn_of_unfinished_usage(trajectory)
         trajectories.append(thread.finish())

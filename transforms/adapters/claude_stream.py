@@ -152,8 +152,8 @@ class _Reader:
         if self._run is not None and session_id is None:
             return self._run
         if session_id not in self._runs:
-            run = self._runs[session_id] = self._runs.pop(None, None) or _Run(session_id)
-            run.session_id = session_id
+            self._runs[session_id] = self._runs.pop(None, _Run(None))  # lines before the first id
+            self._runs[session_id].session_id = session_id
         return self._runs[session_id]
 
 
