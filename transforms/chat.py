@@ -7,10 +7,11 @@ from trajlake.transforms import inline
 from trajlake.transforms.blocks import add_content, add_function_call, add_result, add_text
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.chat_blocks import standard_content
-from trajlake.transforms.chat_names import first_key
+from trajlake.transforms.chat_names import first_key, take
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import Event, Kind, Step, Usage
 from trajlake.transforms.paths import decoded
+from trajlake.transforms.tools import read_outcome
 from trajlake.transforms.usage import read_usage
 from trajlake.transforms.values import (
     as_flag,
@@ -68,6 +69,9 @@ class ChatMessages:
         first = len(builder.trajectory.events)
         step = self._add_known(role, left)
         self._open_step = step
+        for event in builder.trajectory.events[first:]:
+            if event.kind == "tool_result" and event.exit_code is None:
+                _read_outcome(event)
         if extra := {key: value for key, value in left.items() if value not in (None, "", [], {})}:
             if len(builder.trajectory.events) == first:
                 builder.other("message", extra, known=True)
@@ -87,10 +91,10 @@ class ChatMessages:
         elif role in ("system", "user", "context"):
             builder.begin("system" if role == "system" else "user", timestamp=time)
             is_injected = role == "context" or left.get("isMeta") is True
-            self._add_input(_take(left, names.CONTENT_KEYS), "context" if is_injected else None)
+            self._add_input(take(left, names.CONTENT_KEYS), "context" if is_injected else None)
         elif left.get("model") == "<synthetic>":  # the harness made it up
             builder.begin("assistant", timestamp=time)
-            add_content(builder, _take(left, names.CONTENT_KEYS), "context")
+            add_content(builder, take(left, names.CONTENT_KEYS), "context")
         else:
             step = self._step_for(role, left)
             builder.begin("assistant", step=step, timestamp=time)
@@ -137,7 +141,7 @@ class ChatMessages:
             calls, content = [_named_call(left)], None
         else:
             calls = _take_calls(left)
-            content = standard_content(_take(left, names.CONTENT_KEYS))
+            content = standard_content(take(left, names.CONTENT_KEYS))
         self._add_reasoning(left, content)
         if role == "reasoning":
             add_content(builder, content, "reasoning")
@@ -161,7 +165,7 @@ class ChatMessages:
         )
         if len(events) == first and not any(event.step is step for event in events[-1:]):
             builder.add("message", "")  # an empty response is a step all the same
-        self._add_own_results(answered, _take(left, names.RESULTS_KEYS))
+        self._add_own_results(answered, take(left, names.RESULTS_KEYS))
         return step
 
     def _add_reasoning(self, left: JsonObject, content: Json) -> None:
@@ -218,11 +222,11 @@ class ChatMessages:
         left = dict(call)
         if isinstance(left.get("function"), dict):
             left |= left.pop("function")
-        output = _take(left, names.RESULT_KEYS)
+        output = take(left, names.RESULT_KEYS)
         standard = {
-            "name": _take(left, (*names.TOOL_NAME_KEYS, "function")),
-            "arguments": _take(left, names.ARGUMENT_KEYS),
-            "call_id": _take(left, _CALL_ID),
+            "name": take(left, (*names.TOOL_NAME_KEYS, "function")),
+            "arguments": take(left, names.ARGUMENT_KEYS),
+            "call_id": take(left, _CALL_ID),
         }
         event = add_function_call(self._builder, standard)
         extra = {k: v for k, v in left.items() if v is not None and k not in ("type", "index")}
@@ -249,31 +253,37 @@ class ChatMessages:
 
     def _add_results(self, left: JsonObject) -> None:
         builder = self._builder
-        content = _take(left, _RESULT_CONTENT)
-        call_id = as_label(_take(left, (*names.CALL_ID_KEYS, "source_call_id")))
+        content = take(left, _RESULT_CONTENT)
+        call_id = as_label(take(left, (*names.CALL_ID_KEYS, "source_call_id")))
         if isinstance(content, list) and content:
             blocks = standard_content(content)
             if all(as_object(block).get("type") == "tool_result" for block in blocks):
                 add_content(builder, [{"tool_use_id": call_id} | block for block in blocks])
                 return
-        name = as_label(_take(left, names.TOOL_NAME_KEYS)) if left else None
+        name = as_label(take(left, names.TOOL_NAME_KEYS)) if left else None
         is_tagged = self._has_tagged_calls and isinstance(content, str)
         for output in (inline.split_responses(content) if is_tagged else None) or [content]:
             event = add_result(builder, output, call_id, name=name)
         if left:
-            event.is_error = as_flag(_take(left, ("is_error", "isError")))
+            event.is_error = as_flag(take(left, ("is_error", "isError")))
             if event.is_error is None and left.get("status") in ("error", "success"):
                 event.is_error = left.pop("status") == "error"
             event.exit_code = as_int(left.get(first_key(left, ("exit_code", "returncode"))))
             event.duration_ms = as_int(left.get("duration_ms"))
+            if event.is_error is None and event.exit_code is not None:
+                event.is_error = event.exit_code != 0
 
 
 _ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
 
 
-def _take(left: JsonObject, keys: tuple[str, ...]) -> Json:
-    key = first_key(left, keys)
-    return left.pop(key) if key else None
+def _read_outcome(result: Event) -> None:
+    """A harness writes the exit code into the output, whatever dialect it is saved in later."""
+    result.exit_code, duration_ms = read_outcome(result.text)
+    if result.duration_ms is None:
+        result.duration_ms = duration_ms
+    if result.exit_code is not None and not result.is_error:
+        result.is_error = result.exit_code != 0
 
 
 def _describe(step: Step, left: JsonObject) -> None:
@@ -306,7 +316,7 @@ def _named_call(left: JsonObject) -> JsonObject:
     call = dict(left)
     left.clear()
     if not first_key(call, (*names.ARGUMENT_KEYS, "function")):
-        content = _take(call, names.CONTENT_KEYS)
+        content = take(call, names.CONTENT_KEYS)
         inner = inline.parse_calls(content)
         is_whole_call = len(inner) == 1 and first_key(inner[0], names.ARGUMENT_KEYS)
         call |= inner[0] if is_whole_call else {"arguments": content}

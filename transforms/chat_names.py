@@ -52,6 +52,12 @@ def first_key(holder: JsonObject, keys: tuple[str, ...]) -> str:
     return empty
 
 
+def take(holder: JsonObject, keys: tuple[str, ...]) -> Json:
+    """Remove and return the value of `first_key`."""
+    key = first_key(holder, keys)
+    return holder.pop(key) if key else None
+
+
 def role_of(message: JsonObject) -> tuple[str, str | None]:
     """The key that says who speaks, and which of `ROLES` it means (None for an unknown one)."""
     role = message.get("role")

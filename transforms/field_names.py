@@ -151,3 +151,10 @@ FIELDS = {
     "output_tokens": Field(as_count, "total_output_tokens total_completion_tokens n_output_tokens"),
     "cost_usd": Field(as_number, "total_cost_usd cost_usd?"),
 }
+
+
+def read_stated(field: str, value: Json) -> Json:
+    """A value that is known to be this field's, as its column holds it. None if it cannot be."""
+    if field == "variant":
+        return _variant(value) or variant_of_flag(value)
+    return FIELDS[field].read(value)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class _Name(NamedTuple):
 
 
 class _Found(NamedTuple):
-    order: tuple[bool, int, int]
+    order: tuple[int, ...]
     path: Path
     value: Json
     logged: Json
@@ -51,17 +52,24 @@ for _field, _spec in FIELDS.items():
 
 
 def apply_fields(
-    trajectory: Trajectory, record: JsonObject, taken: Iterable[str | Path] = ()
+    trajectory: Trajectory,
+    record: Json,
+    taken: Iterable[str | Path] = (),
+    *,
+    leave_out: Iterable[Path] = (),
 ) -> dict[str, Path]:
     """Fill the fields that are unset, and put all that is neither used nor `taken` in `extra`.
 
-    `taken` holds top-level keys or paths. Returns where each field came from.
+    `taken` holds top-level keys or paths, and `leave_out` the parts that are about other runs.
+    Returns where each field came from.
     """
     used = {(each,) if isinstance(each, str) else each for each in taken}
     spine = {path[:depth] for path in used for depth in range(len(path))}
     found: dict[str, list[_Found]] = {}
-    for field, each in _search(record, (), "", True, used, spine):
-        found.setdefault(field, []).append(each)
+    used.update(leave_out)
+    for at, holder in _objects_on_spine(record, (), spine):
+        for field, each in _search(holder, at, "", True, used, spine):
+            found.setdefault(field, []).append(each)
     origins: dict[str, Path] = {}
     for field in FIELDS:
         candidates = sorted(found.get(field, ()), key=lambda each: each.order)
@@ -84,21 +92,31 @@ def apply_fields(
     return origins
 
 
-def set_field(trajectory: Trajectory, field: str, value: Json, *, replace: bool = False) -> bool:
+def set_field(trajectory: Trajectory, field: str, value: Json) -> bool:
     """Set a field of `FIELDS` to a value that was read. Returns whether it took the value."""
     if value is None:
         return False
     if isinstance(value, Usage):
         # A total beside per-step usage may cover one response, or subagents as well.
         reported = Usage.total(step.usage for step in trajectory.steps)
-        names = [name for name in USAGE_FIELDS if replace or getattr(reported, name) is None]
-        done = [set_field(trajectory, n, getattr(value, n), replace=replace) for n in names]
+        names = [name for name in USAGE_FIELDS if getattr(reported, name) is None]
+        done = [set_field(trajectory, n, getattr(value, n)) for n in names]
         return any(done)
     target = trajectory.usage if field in USAGE_FIELDS else trajectory
-    if getattr(target, field) is not None and not replace:
+    if getattr(target, field) is not None:
         return False
     setattr(target, field, value)
     return True
+
+
+def set_stated(trajectory: Trajectory, field: str, value: Json) -> None:
+    """Set a field as the user stated it, over whatever was detected."""
+    if field == "usage":
+        trajectory.usage = replace(value or Usage())
+    else:
+        setattr(trajectory.usage if field in USAGE_FIELDS else trajectory, field, value)
+    if field == "model":
+        trajectory.model_override = value
 
 
 def set_labels_of_task(trajectory: Trajectory, name: str) -> list[str]:
@@ -135,9 +153,8 @@ def _search(
                 read = _read(name, value)
                 if read is not None:
                     is_weak = name.field == "task_id" and is_weak_task_id(read)
-                    # The record's own fields beat those of an object inside it.
-                    order = (is_weak, len(at) if name.field != "task_id" else 0, name.rank)
-                    order = (order[0], order[1], order[2] * 2 * _MAX_DEPTH + len(at))
+                    # An unmistakable name first, then the nearest to the conversation.
+                    order = (is_weak, name.is_common, _distance(at, spine), name.rank, len(at))
                     yield name.field, _Found(order, path, read, value)
         inner = decoded(value) if isinstance(value, str) and value[:1] == "{" else value
         if path in spine:
@@ -155,6 +172,10 @@ def _objects_on_spine(value: Json, at: Path, spine: set[Path]) -> Iterator[tuple
         for index, item in enumerate(value):
             if (*at, index) in spine:
                 yield from _objects_on_spine(decoded(item), (*at, index), spine)
+
+
+def _distance(at: Path, spine: set[Path]) -> int:
+    return sum(at[: depth + 1] not in spine for depth in range(len(at)))
 
 
 def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:

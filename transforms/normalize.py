@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
-from trajlake.transforms.adapters import formats
-from trajlake.transforms.adapters.base import LogFormat, RecordFormat, SourceInfo, Tally, Unreadable
-from trajlake.transforms.jsonio import Json, JsonObject, fingerprint
+from trajlake.transforms.adapters.base import LogFormat, SourceInfo, Tally, Unreadable
+from trajlake.transforms.jsonio import Json, fingerprint
+from trajlake.transforms.log_detection import LOG_SAMPLE as LOG_SAMPLE
+from trajlake.transforms.log_detection import find_log_format as find_log_format
 from trajlake.transforms.model import Reject, Trajectory
 from trajlake.transforms.records import Record, read_records, sniff_layout
+from trajlake.transforms.shapes.record import interpret
+from trajlake.transforms.source_labels import is_release_file
 
-LOG_SAMPLE = 32  # records that a log format sees
 _MAX_SAMPLE = 2000  # records and bad lines read before a file counts as no log
 _LOG_SAMPLE_BYTES = 1 << 20
 _MAX_SAMPLE_BYTES = 16 << 20
@@ -53,27 +55,20 @@ def detect(
         if size > _MAX_SAMPLE_BYTES or not read_more():
             break
     objects = [record.value for record in parsed if isinstance(record.value, dict)]
-    log = None if source.mapping and source.mapping.get("messages") else find_log_format(objects)
-    is_readable = log is not None or (source.mapping is not None and bool(parsed))
+    is_collection = is_release_file(source.file_name) or "messages" in (source.mapping or ())
+    log = None if is_collection else find_log_format(objects)
+    is_readable = log is not None or (is_collection and bool(sample))
     tried = 0
     while not is_readable and (tried < len(parsed) or (size < _MAX_SAMPLE_BYTES and read_more())):
         if tried < len(parsed):
             is_readable = _is_recognized(parsed[tried].value, source)
             tried += 1
-    if not parsed:  # a cut document is damage to report, not a file to pass over
+    if (
+        not parsed and not is_readable
+    ):  # a cut document is damage to report, not a file to pass over
         is_readable = any(_SMELLS_LIKE_A_LOG.match(str(item.raw)[:65536]) for item in sample[:1])
     detection = Detection(log, is_readable, len(parsed) > 1, bool(parsed))
     return detection, chain(_drained(sample), records)
-
-
-def find_log_format(sample: Sequence[JsonObject]) -> LogFormat | None:
-    for candidate in formats(LogFormat) if sample else ():
-        try:
-            if candidate.claims(sample[:LOG_SAMPLE]):
-                return candidate
-        except (TypeError, AttributeError, LookupError):  # fields of other types: not its log
-            continue
-    return None
 
 
 def read_log(
@@ -138,10 +133,8 @@ def read_record(
 
 
 def adapt(value: Json, source: SourceInfo) -> list[Trajectory] | None:
-    for candidate in formats(RecordFormat):
-        if (trajectories := candidate.read(value, source)) is not None:
-            return trajectories
-    return None
+    reading = interpret(value, source)
+    return None if reading is None else reading.trajectories
 
 
 def read_stream(

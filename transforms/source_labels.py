@@ -3,8 +3,15 @@
 from functools import lru_cache
 
 from trajlake.transforms.adapters.base import SourceInfo
+from trajlake.transforms.fields import set_stated
 from trajlake.transforms.labels import release_file, variant_of_name
+from trajlake.transforms.mapping import mapping_of
 from trajlake.transforms.model import Trajectory
+
+_SHARED_WITH_SUBAGENTS = {
+    *("harness", "harness_version", "model", "task_id", "template_id", "task_label", "variant"),
+    *("category", "subcategory", "target_skill"),
+}
 
 
 def is_release_file(file_name: str) -> bool:
@@ -13,14 +20,25 @@ def is_release_file(file_name: str) -> bool:
 
 def apply_source_labels(trajectory: Trajectory, source: SourceInfo) -> None:
     is_root = not trajectory.is_subagent
+    mapping = mapping_of(source.mapping)
+    mapped = mapping.fields if mapping else {}
     if release := release_file(source.file_name):
-        # Gateways log aliases, so the name wins over the record.
-        trajectory.harness, trajectory.model_override = release.harness, release.model
-        trajectory.task_label = release.task_label
-        if is_root and trajectory.success is None:
+        # Gateways log aliases, so the name wins over the record; only a mapping wins over it.
+        if "harness" not in mapped:
+            trajectory.harness = release.harness
+        if "model" not in mapped:
+            trajectory.model_override = release.model
+        if "task_label" not in mapped:
+            trajectory.task_label = release.task_label
+        if is_root and trajectory.success is None and "success" not in mapped:
             trajectory.success = True
     if trajectory.variant is None:
         trajectory.variant = _variant_of_path(trajectory.source_path or source.path)
+    for field, value in mapping.constants.items() if mapping else ():
+        if is_root or field in _SHARED_WITH_SUBAGENTS:
+            logged = trajectory.model
+            set_stated(trajectory, field, value)
+            trajectory.model = logged or trajectory.model  # it stays in `model_raw`
 
 
 @lru_cache(maxsize=256)

@@ -1,24 +1,45 @@
-"""Records that hold a conversation."""
+"""Conversations that are known by their shape alone: one a record, or one message a record."""
 
-from trajlake.transforms.adapters.base import RecordFormat, SourceInfo
-from trajlake.transforms.builder import Builder
-from trajlake.transforms.chat import add_messages
-from trajlake.transforms.chat_names import is_message
-from trajlake.transforms.fields import apply_fields
-from trajlake.transforms.jsonio import Json
+from collections.abc import Sequence
+
+from trajlake.transforms.adapters.base import LogFormat, RecordFormat, SourceInfo
+from trajlake.transforms.chat_names import is_message, role_of, unwrapped
+from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import Trajectory
-from trajlake.transforms.values import as_list, as_object
+from trajlake.transforms.normalize import adapt
+from trajlake.transforms.responses import is_responses_item
+from trajlake.transforms.shapes.dialects import CHAT, MESSAGE_LIST, dialect_of
+from trajlake.transforms.shapes.record import read_list
+from trajlake.transforms.shapes.search import COLLECTION, find_places
+
+_NO_SOURCE = SourceInfo("", "")
 
 
-def _read(value: Json, source: SourceInfo) -> list[Trajectory] | None:
-    for key, messages in as_object(value).items():
-        if any(map(is_message, as_list(messages))):
-            builder = Builder("openai-chat")
-            system = [{"role": "system", "content": value.get("system")}]
-            add_messages(builder, system + messages)
-            apply_fields(builder.trajectory, value, {key, "system"})
-            return [builder.trajectory]
-    return None
+def _claims_messages(sample: Sequence[JsonObject]) -> bool:
+    messages = [each for each in sample if is_message(each) or is_responses_item(each)]
+    if len(messages) < 2 or 2 * len(messages) < len(sample):
+        return False
+    roles = {role_of(unwrapped(each))[1] for each in messages}
+    if len(roles) < 2 or not roles & {"user", "assistant"}:
+        return False
+    # A collection's records may have a `source` or a `type` that reads like a role.
+    places = (place for each in sample[:4] for place in find_places(each, _NO_SOURCE))
+    return all(place.dialect and place.dialect.is_fragment for place in places)
 
 
-FORMATS = (RecordFormat("collection", 1, _read),)
+class _MessageList:
+    def __init__(self) -> None:
+        self._messages: list[Json] = []
+
+    def feed(self, record: JsonObject) -> str | None:
+        self._messages.append(record)
+        return None
+
+    def finish(self) -> list[Trajectory]:
+        return read_list(self._messages, dialect_of(self._messages) or CHAT)
+
+
+FORMATS = (
+    RecordFormat(COLLECTION, 1, adapt),
+    LogFormat(MESSAGE_LIST, 1, _claims_messages, _MessageList),
+)

@@ -1,0 +1,179 @@
+"""Reads the places found in a record, and settles which of them are its runs."""
+
+import re
+from dataclasses import dataclass, field
+
+from trajlake.transforms.chat_names import first_key, is_message, role_of, unwrapped
+from trajlake.transforms.jsonio import Json
+from trajlake.transforms.model import Trajectory, Usage
+from trajlake.transforms.paths import Path, decoded, show_path, snake, value_at
+from trajlake.transforms.shapes.dialects import ATIF_SIBLINGS, as_items, dialect_of, read_items
+from trajlake.transforms.shapes.search import Place
+
+_SUBAGENTS = re.compile(r"sub_?agent|sidechain|^children$|^child_")
+_PARTS = re.compile(r"(?:^|_)(?:turns|steps|rounds|exchanges|segments|chunks|parts|iterations)$")
+_REQUESTS = re.compile(r"(?:^|_)(?:requests?|calls|completions|spans)$")
+_NOT_THE_RUN = re.compile(r"judge|grader|few_?shot|demonstration|^demos$|rejected|reference")
+_RESPONSE_KEYS = ("response", "completion", "output", "chosen", "final_message", "final_response")
+
+
+@dataclass(slots=True)
+class Run:
+    """A conversation that was read, with its subagents."""
+
+    trajectories: list[Trajectory]
+    place: Place
+    taken: list[Path] = field(default_factory=list)
+
+    @property
+    def root(self) -> Trajectory:
+        return self.trajectories[0]
+
+
+def read_place(place: Place) -> Run | None:
+    taken = [place.path, *place.also_taken]
+    if place.dialect is None:
+        return Run(place.document, place, taken) if place.document else None
+    at, holder = place.holders[-1] if place.holders else ((), {})
+    items = place.items
+    if place.dialect.kind in ("chat", "responses") and (found := _response_beside(place)):
+        items = items + found[1]
+        taken.append(found[0])
+    dialect = place.dialect if items is place.items else dialect_of(items) or place.dialect
+    if dialect.kind == "atif":
+        taken += [(*at, key) for key in ATIF_SIBLINGS]
+    trajectories = read_items(items, dialect, holder)
+    has_content = any(event.kind != "other" for each in trajectories for event in each.events)
+    return Run(trajectories, place, taken) if has_content else None
+
+
+def choose_runs(record: Json, places: list[Place]) -> list[Run]:
+    """The richest copy of the record's run; several runs only where a list holds one each."""
+    groups: dict[Path, list[Place]] = {}
+    for place in places:
+        groups.setdefault(general_path(place.path), []).append(place)
+    options: list[list[Run]] = []
+    children: list[Run] = []
+    for path in sorted(groups, key=show_path):  # so that the order of keys decides nothing
+        if len(groups) > 1 and _has_key(path, _SUBAGENTS):
+            children += filter(None, map(read_place, groups[path]))
+        elif runs := _read_group(record, path, groups[path]):
+            options.append(runs)
+    if not options:
+        return children
+    best = max(options, key=_richness) if len(options) > 1 else options[0]
+    if len(best) == 1:
+        _compare_with_others(best[0], [runs[0] for runs in options if runs is not best])
+    for child in children:
+        parent = max(best, key=lambda run: _shared_depth(run.place.path, child.place.path))
+        child.root.parent, child.root.is_subagent = parent.root, True
+        parent.trajectories += child.trajectories
+        parent.taken += child.taken
+    return best
+
+
+def general_path(path: Path) -> Path:
+    return tuple(part if isinstance(part, str) else ... for part in path)
+
+
+def _read_group(record: Json, path: Path, places: list[Place]) -> list[Run]:
+    """Places that differ only in their position in a list."""
+    first = places[0]
+    if len(places) > 1 and first.dialect and first.dialect.is_fragment:
+        return []  # the insides of messages that were not recognised
+    runs = [run for run in map(read_place, places) if run]
+    if len(places) == 1:
+        return runs
+    runs = _without_earlier_states(runs)
+    if len(runs) <= 1:
+        return runs
+    if _has_key(path, _REQUESTS):  # a gateway's log: side requests are no runs of their own
+        return [max(runs, key=lambda run: _richness([run]))]
+    openings = [run.root.events[0].kind if run.root.events else None for run in runs]
+    are_whole = all(run.root.steps for run in runs) and set(openings) <= {"system", "prompt"}
+    list_path = path[: len(path) - path[::-1].index(...) - 1]
+    are_parts = _has_key(list_path[-1:], _PARTS) or not are_whole
+    if are_parts and first.dialect and first.dialect.kind not in ("log", "atif"):
+        items = as_items(value_at(record, path)) or []
+        holders = tuple(holder for holder in first.holders if len(holder[0]) <= len(list_path))
+        joined = read_place(Place(path, items, dialect_of(items) or first.dialect, holders))
+        return [joined] if joined else []
+    return runs
+
+
+def _without_earlier_states(runs: list[Run]) -> list[Run]:
+    """Drop each run that the next one replays and continues."""
+    texts = [[event.text for event in run.root.events] for run in runs]
+    return [
+        run
+        for run, own, following in zip(runs, texts, [*texts[1:], []], strict=True)
+        if len(following) <= len(own) or following[: len(own)] != own
+    ]
+
+
+def _response_beside(place: Place) -> tuple[Path, list[Json]] | None:
+    """The last response, where a request's messages and its answer are logged apart."""
+    last = place.items[-1]
+    if not isinstance(last, dict) or role_of(unwrapped(last))[1] == "assistant":
+        return None
+    for at, holder in reversed(place.holders[-2:]):
+        key = first_key(holder, _RESPONSE_KEYS)
+        path = (*at, key)
+        if not key or place.path[: len(path)] == path:
+            continue
+        value = decoded(holder[key])
+        if isinstance(value, dict) and isinstance(value.get("output"), list):
+            value, path = value["output"], (*path, "output")
+        items = value if isinstance(value, list) else [value]
+        opening = items[0] if items else None
+        if isinstance(opening, dict) and (is_message(opening) or "summary" in opening):
+            if role_of(unwrapped(opening))[1] in ("assistant", "reasoning", "tool_call"):
+                return path, items
+        elif isinstance(value, str) and value and not _has_response(place.items):
+            return path, [{"role": "assistant", "content": value}]
+    return None
+
+
+def _has_response(items: list[Json]) -> bool:
+    roles = (role_of(unwrapped(item))[1] for item in items if isinstance(item, dict))
+    return any(role in ("assistant", "tool_call") for role in roles)
+
+
+def _richness(runs: list[Run]) -> tuple[bool, bool, float]:
+    trajectories = [each for run in runs for each in run.trajectories]
+    events = [event for each in trajectories for event in each.events]
+    steps = [step for each in trajectories for step in each.steps]
+    size = float(sum(len(event.text or "") + 1 for event in events))
+    # A flattened copy is longer by its markup, and says less.
+    if any(event.call is not None for event in events):
+        size *= 2
+    if any(step.usage != Usage() for step in steps):
+        size *= 1.1
+    return bool(steps), not _has_key(runs[0].place.path, _NOT_THE_RUN), size
+
+
+def _compare_with_others(best: Run, others: list[Run]) -> None:
+    if not others:
+        return
+    said = [event.text or "" for each in best.trajectories for event in each.events]
+    for other in others:
+        events = other.root.events
+        if best.root.prompt is None and not any(e.kind == "prompt" for e in best.root.events):
+            best.root.prompt = next((e.text for e in events if e.kind == "prompt"), None)
+        answers = [e.text.strip() for e in events if e.kind == "message" and e.text]
+        if answers and not any(_overlap(answers[-1], text) for text in reversed(said)):
+            where = show_path(general_path(other.place.path))
+            best.root.warnings.append(f"a different conversation at {where} was left in extra")
+
+
+def _overlap(answer: str, text: str) -> bool:
+    return answer[:200] in text or (len(text) > 16 and text[:200] in answer)
+
+
+def _has_key(path: Path, pattern: re.Pattern[str]) -> bool:
+    return any(isinstance(part, str) and pattern.search(snake(part)) for part in path)
+
+
+def _shared_depth(one: Path, other: Path) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((depth for depth, (a, b) in pairs if a != b), min(len(one), len(other)))
