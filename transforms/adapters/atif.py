@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from trajlake.transforms.adapters.atif_steps import ROLES, STEP_FIELDS, StepReader
 from trajlake.transforms.adapters.base import LogFormat, RecordFormat, SourceInfo, Unreadable
+from trajlake.transforms.adapters.totals import without_placeholders
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
@@ -128,6 +129,8 @@ def _fill_usage(
     """Take from `final_metrics` what the steps do not tell. It may cover more than this run."""
     if root.forked_from_session_id and any(event.is_copied for event in root.events):
         return  # a continuation's totals run on from its predecessor's
+    if root.harness == "pochi":
+        return  # its totals are the sizes of its last context and of its system prompt
     named = as_object(final.get("extra")) | rest(final, ("extra",))
     totals = without_placeholders(
         read_usage({name.removeprefix("total_"): value for name, value in named.items()})
@@ -144,15 +147,6 @@ def _fill_usage(
         has_gaps = any(getattr(step.usage, name) is None for step in steps)
         if total >= 0 if summed is None else has_gaps and stands_alone and total > summed:
             setattr(root.usage, name, total)
-
-
-def without_placeholders(usage: Usage) -> Usage:
-    """Writers put 0 for totals that they do not know. No real request has an empty prompt."""
-    if not usage.input_tokens:
-        usage.input_tokens = None
-        for name in USAGE_FIELDS:
-            setattr(usage, name, getattr(usage, name) or None)
-    return usage
 
 
 def _is_stamped(record: JsonObject) -> bool:

@@ -1,0 +1,168 @@
+"""mini-swe-agent's `.traj.json` files, and the bare message lists of its early versions."""
+
+import re
+from collections.abc import Sequence
+
+from trajlake.transforms.adapters.base import LogFormat, RecordFormat, SourceInfo
+from trajlake.transforms.adapters.completions import describe_step, first_choice
+from trajlake.transforms.blocks import add_content, add_result, flatten
+from trajlake.transforms.builder import Builder
+from trajlake.transforms.chat import ChatMessages
+from trajlake.transforms.fields import apply_fields
+from trajlake.transforms.jsonio import Json, JsonObject
+from trajlake.transforms.model import Event, Step, Trajectory
+from trajlake.transforms.responses import ResponsesItems
+from trajlake.transforms.tools import read_exit_code
+from trajlake.transforms.values import (
+    as_int,
+    as_label,
+    as_list,
+    as_number,
+    as_object,
+    as_time,
+    rest,
+)
+
+NAME = "mini-swe-agent"
+_COMMAND = re.compile(
+    r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```"
+    r"|<mswea_bash_command>(.*?)</mswea_bash_command>",
+    re.DOTALL,
+)
+_TAKEN_EXTRA = {"response", "actions", "raw_output", "timestamp", "cost", "returncode"}
+
+
+class _Conversation:
+    def __init__(self) -> None:
+        self._builder = Builder(NAME, NAME)
+        self._chat = ChatMessages(self._builder, inline_calls=False)
+        self._items = ResponsesItems(self._builder)
+        self._waiting: list[Event] = []  # commands in text, which a user message answers
+
+    def feed(self, record: Json) -> None:
+        builder = self._builder
+        if not isinstance(record, dict):
+            self._chat.add(record)
+            return
+        extra, role = as_object(record.get("extra")), record.get("role")
+        message = rest(record, ("extra",) if extra else ())
+        time = as_time(extra.get("timestamp"))
+        events = builder.trajectory.events
+        start = len(events)
+        if role == "exit":
+            builder.begin("system")
+            builder.other("exit", message, known=True)
+            self._set_status(extra.get("exit_status"))
+        elif role == "assistant" or message.get("object") == "response":
+            self._add_response(message, extra)
+        elif message.get("type") == "function_call_output":
+            self._items.add(message)
+        elif role == "user" and (builder.trajectory.steps or extra.get("interrupt_type")):
+            self._add_reply(message, extra)
+        else:
+            self._chat.add(message)
+        for event in events[start:]:
+            event.timestamp = time or event.timestamp
+            if event.kind == "tool_result":
+                _set_outcome(event, extra)
+        leftover = {k: v for k, v in rest(extra, {*_TAKEN_EXTRA, "submission"}).items() if v != ""}
+        if leftover and len(events) > start:
+            events[start].extra = leftover | (events[start].extra or {})
+
+    def finish(self) -> list[Trajectory]:
+        return [self._builder.trajectory]
+
+    def describe(self, record: JsonObject) -> None:
+        trajectory, info = self._builder.trajectory, as_object(record.get("info"))
+        model = as_object(as_object(info.get("config")).get("model"))
+        trajectory.model = as_label(model.get("model_name"))
+        trajectory.harness_version = as_label(info.get("mini_version"))
+        cost = as_number(as_object(info.get("model_stats")).get("instance_cost"))
+        trajectory.usage.cost_usd = cost or None  # 0 stands for a model without a known price
+        self._set_status(info.get("exit_status"))
+        apply_fields(trajectory, record, ("messages",))
+
+    def _set_status(self, status: Json) -> None:
+        if status != "Submitted" and as_label(status):
+            self._builder.trajectory.harness_error = as_label(status)
+
+    def _add_response(self, message: JsonObject, extra: JsonObject) -> None:
+        response = as_object(extra.get("response"))
+        step: Step | None
+        self._waiting = []
+        if message.get("object") == "response":
+            response = message
+            self._items.end_step()
+            for item in as_list(message.get("output")):
+                self._items.add(as_object(item))
+            step = self._items.step
+        else:
+            commands = self._take_commands(message, extra)
+            events = self._builder.trajectory.events
+            step = self._chat.add(message)
+            if commands and step and events[-1].kind == "message" and not events[-1].text:
+                events.pop()  # the command was all that it said
+            self._waiting = [self._builder.call("bash", command) for command in commands]
+        if step is not None:
+            step.timestamp = as_time(extra.get("timestamp")) or step.timestamp
+            if response:
+                describe_step(step, response)
+            step.usage.cost_usd = as_number(extra.get("cost")) or step.usage.cost_usd
+
+    def _take_commands(self, message: JsonObject, extra: JsonObject) -> list[Json]:
+        """The commands that the model wrote in its text, which are cut out of the message."""
+        if message.get("tool_calls"):
+            return []
+        text = flatten(message.get("content"))[0] or ""
+        found = list(_COMMAND.finditer(text))
+        parsed = [as_object(action).get("command") for action in as_list(extra.get("actions"))]
+        if len(found) != 1 or ("actions" in extra and not parsed):
+            return parsed  # the harness runs nothing unless it finds exactly one
+        message["content"] = (text[: found[0].start()] + text[found[0].end() :]).strip()
+        return parsed or [(found[0][1] or found[0][2] or "").strip()]
+
+    def _add_reply(self, message: JsonObject, extra: JsonObject) -> None:
+        builder, interrupt = self._builder, extra.get("interrupt_type")
+        # A response that could not be parsed is kept only inside the complaint about it.
+        if refused := as_object(first_choice(extra.get("response")).get("message")):
+            self._add_response({"role": "assistant"} | refused, extra | {"actions": []})
+        if self._waiting and not interrupt:
+            builder.begin("tool")
+            add_result(builder, message.get("content"), call=self._waiting.pop(0))
+        else:
+            builder.begin("user")
+            is_human = str(interrupt).startswith("User")
+            add_content(builder, message.get("content"), "prompt" if is_human else "context")
+
+
+def _set_outcome(result: Event, extra: JsonObject) -> None:
+    code = as_int(extra.get("returncode"))
+    result.exit_code = read_exit_code(result.text) if code is None else code
+    if result.exit_code is not None:
+        result.is_error = result.exit_code != 0
+
+
+def _read(value: Json, source: SourceInfo) -> list[Trajectory] | None:
+    if not isinstance(value, dict) or not isinstance(value.get("messages"), list):
+        return None
+    info = as_object(value.get("info"))
+    is_stamped = str(value.get("trajectory_format")).startswith(NAME) or "mini_version" in info
+    if not is_stamped and not {"exit_status", "submission", "model_stats"} <= info.keys():
+        return None
+    conversation = _Conversation()
+    for message in value["messages"]:
+        conversation.feed(message)
+    conversation.describe(value)
+    return conversation.finish()
+
+
+def _claims(sample: Sequence[JsonObject]) -> bool:
+    if sample[0].get("role") != "system":
+        return False
+    texts = [(each.get("role"), flatten(each.get("content"))[0] or "") for each in sample]
+    return any(role == "user" and text.startswith("<returncode>") for role, text in texts) and any(
+        role == "assistant" and _COMMAND.search(text) for role, text in texts
+    )
+
+
+FORMATS = (RecordFormat(NAME, 1, _read), LogFormat(NAME, 1, _claims, _Conversation))

@@ -1,0 +1,142 @@
+"""SWE-agent's `.traj` files: `history` is the conversation, `trajectory` repeats its steps."""
+
+import re
+
+from trajlake.transforms.adapters.base import RecordFormat, SourceInfo
+from trajlake.transforms.adapters.totals import without_placeholders
+from trajlake.transforms.blocks import add_content, add_function_call, add_result, flatten
+from trajlake.transforms.builder import Builder
+from trajlake.transforms.fields import apply_fields
+from trajlake.transforms.jsonio import Json, JsonObject, loads_embedded
+from trajlake.transforms.model import Event, Trajectory, Usage
+from trajlake.transforms.values import as_count, as_label, as_list, as_number, as_object, rest
+
+NAME = "swe-agent"
+_MESSAGE_FIELDS = {
+    *("role", "content", "thought", "action", "tool_calls", "tool_call_ids", "message_type"),
+    *("thinking_blocks", "reasoning_content"),
+}
+_STEP_MIRRORS = {"action", "observation", "response", "thought", "messages", "query"}
+_TRAJ_FILE = re.compile(r"(.+)\.traj(\.\w{2,4})?")
+
+
+def _read(value: Json, source: SourceInfo) -> list[Trajectory] | None:
+    if not isinstance(value, dict) or not isinstance(steps := value.get("trajectory"), list):
+        return None
+    history = value.get("history")
+    has_actions = bool(steps) and {"action", "observation"} <= as_object(steps[0]).keys()
+    if "environment" in value and "info" in value and not history and has_actions:
+        history = _history_of(steps)
+    elif not isinstance(history, list) or not (has_actions or "environment" in value):
+        return None
+    if history and "role" not in as_object(history[0]):
+        return None
+    conversation = _Conversation([as_object(step) for step in steps])
+    for message in history:
+        conversation.add(message)
+    trajectory = conversation.finish()
+    _describe(trajectory, value, source)
+    return [trajectory]
+
+
+def _history_of(steps: list[Json]) -> list[JsonObject]:
+    history: list[JsonObject] = []
+    for step in map(as_object, steps):
+        said = {key: step.get(key) for key in ("thought", "action")}
+        history.append({"role": "assistant", "content": step.get("response")} | said)
+        history.append({"role": "user", "content": step.get("observation")})
+    return history
+
+
+class _Conversation:
+    def __init__(self, steps: list[JsonObject]) -> None:
+        self._builder = Builder(NAME, NAME)
+        self._steps = steps
+        self._details: JsonObject = {}  # the entry of `trajectory` for the latest action
+        self._waiting: list[Event] = []
+
+    def add(self, message: Json) -> None:
+        builder, role = self._builder, as_object(message).get("role")
+        events = builder.trajectory.events
+        start = len(events)
+        if role not in ("system", "user", "assistant", "tool"):
+            builder.begin("system")
+            builder.other(f"role {role}", message)
+            return
+        content = message.get("content")
+        if message.get("is_demo"):
+            builder.begin("user")
+            add_content(builder, content, "context")
+            add_content(builder, as_list(message.get("tool_calls")), "context")
+        elif role == "assistant":
+            self._add_response(message)
+        elif role == "tool" or (role == "user" and self._waiting):
+            self._add_result(content)
+        else:
+            builder.begin(role)
+            is_reply = role == "user" and bool(builder.trajectory.steps)  # no human is present
+            add_content(builder, content, "context" if is_reply else None)
+        if len(events) > start and (extra := rest(message, _MESSAGE_FIELDS)):
+            events[start].extra = extra | (events[start].extra or {})
+
+    def finish(self) -> Trajectory:
+        # The last output is never shown to the model, so older versions leave it out of `history`.
+        if self._waiting and "observation" in self._details:
+            self._add_result(self._details["observation"])
+        return self._builder.trajectory
+
+    def _add_response(self, message: JsonObject) -> None:
+        builder, action = self._builder, message.get("action")
+        calls = [call for call in as_list(message.get("tool_calls")) if isinstance(call, dict)]
+        content = message.get("content")
+        self._waiting = []
+        if not calls and (flatten(content)[0] or "").startswith("Exit due to "):
+            builder.begin("assistant")  # the harness wrote it, in the model's name
+            add_content(builder, content, "context")
+            return
+        builder.begin("assistant", step=builder.new_step())
+        add_content(builder, message.get("thinking_blocks") or None)
+        if not message.get("thinking_blocks"):
+            add_content(builder, message.get("reasoning_content"), "reasoning")
+        if calls or not action:
+            add_content(builder, content)
+            self._waiting = [add_function_call(builder, call) for call in calls]
+        else:  # the command was parsed out of the text, and runs in the shell
+            thought = message.get("thought")
+            add_content(builder, content if thought is None else thought)
+            self._waiting = [builder.call("bash", action)]
+        index = next((i for i, step in enumerate(self._steps) if step.get("action") == action), -1)
+        self._details = self._steps.pop(index) if index >= 0 else {}
+
+    def _add_result(self, content: Json) -> None:
+        self._builder.begin("tool")
+        call = self._waiting.pop(0) if self._waiting else None
+        extra = rest(self._details, {*_STEP_MIRRORS, "execution_time"})
+        result = add_result(self._builder, content, call=call, extra=extra)
+        if seconds := as_number(self._details.get("execution_time")):
+            result.duration_ms = as_count(round(seconds * 1000))
+
+
+def _describe(trajectory: Trajectory, record: JsonObject, source: SourceInfo) -> None:
+    info = as_object(record.get("info"))
+    stats = as_object(info.get("model_stats"))
+    trajectory.usage = without_placeholders(
+        Usage(
+            input_tokens=as_count(stats.get("tokens_sent")),
+            output_tokens=as_count(stats.get("tokens_received")),
+            cost_usd=as_number(stats.get("instance_cost")),
+        )
+    )
+    config = as_object(loads_embedded(record.get("replay_config")))
+    trajectory.model = as_label(as_object(as_object(config.get("agent")).get("model")).get("name"))
+    trajectory.harness_version = as_label(info.get("swe_agent_version"))
+    status = as_label(info.get("exit_status"))
+    trajectory.harness_error = None if status == "submitted" else status
+    trajectory.extra |= rest({"replay_config": config or record.get("replay_config")}, ())
+    apply_fields(trajectory, record, ("trajectory", "history", "replay_config"))
+    named = _TRAJ_FILE.fullmatch(source.file_name)  # SWE-agent names the file after the instance
+    problem = as_label(as_object(config.get("problem_statement")).get("id"))
+    trajectory.task_id = trajectory.task_id or problem or (named[1] if named else None)
+
+
+FORMATS = (RecordFormat(NAME, 1, _read),)
