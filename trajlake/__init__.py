@@ -1,1 +1,7 @@
 """Raw agent trajectories in, one Parquet lake and a DuckDB warehouse out."""
+
+from trajlake.api import connect, run, scan
+from trajlake.errors import TrajlakeError
+from trajlake.ingest.summary import RunFailed, RunSummary
+
+__all__ = ["RunFailed", "RunSummary", "TrajlakeError", "connect", "run", "scan"]

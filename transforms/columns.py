@@ -141,3 +141,34 @@ REJECTS = (
     text("raw", "Its text. Bytes that are not UTF-8 are written as \\xNN."),
     SEGMENT,
 )
+
+
+def _pick(table: tuple[Column, ...], names: str) -> tuple[Column, ...]:
+    by_name = {column.name: column for column in table}
+    return tuple(by_name[name] for name in names.split())
+
+
+# What the resolve step settles across shards. The views lay these over the stored rows.
+RESOLVED_TABLES = {
+    # A row for each trajectory that counts.
+    "links": (
+        *_pick(TRAJECTORIES, "row_key parent_id"),
+        text("root_id", "The topmost ancestor in the lake, or the trajectory's own id."),
+        text("forked_from_id", "The trajectory that this one forks, resumes or continues."),
+        text("task_match", "How the catalog's task was found. NULL if none was."),
+        *_pick(TRAJECTORIES, "task_id template_id task_label category subcategory target_skill"),
+    ),
+    # A row for each copy that does not.
+    "copies": (_ROW_KEY, _internal("kept_row_key", "BIGINT", "The copy that counts.")),
+    # Trajectories that replay history without marking it, counted again without that history.
+    "replay_trajectories": (
+        *_pick(TRAJECTORIES, "row_key skills_invoked prompt final_output n_events n_turns n_steps"),
+        *_pick(TRAJECTORIES, "n_tool_calls n_tool_errors logged_tokens started_at"),
+        *_USAGE,
+    ),
+    "replay_events": _pick(EVENTS, "row_key seq turn step is_copied"),
+    "replay_steps": (
+        *_pick(STEPS, "row_key step turn"),
+        _internal("stored_step", "BIGINT", "The step's number in the files."),
+    ),
+}

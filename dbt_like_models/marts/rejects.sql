@@ -1,0 +1,1 @@
+select source_path, line, source_offset, reason, raw from {{ source('lake', 'rejects') }}

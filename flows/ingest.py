@@ -1,0 +1,120 @@
+"""The ingest flow: a task for each shard, then one that commits."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
+
+from prefect import flow, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import as_completed
+from prefect.runtime import task_run
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
+
+from trajlake.errors import TransientError
+from trajlake.flows.server import prefect_server
+from trajlake.ingest.execute import RETRY_DELAYS, Normalize, try_shard
+from trajlake.ingest.options import run_options
+from trajlake.ingest.pool import WorkerPool
+from trajlake.ingest.run import Run, checked, start_run
+from trajlake.ingest.shard import Job, Receipt, Shard
+from trajlake.ingest.summary import RunFailed, RunSummary
+
+FLOW_NAME = "trajlake-ingest"
+
+
+def may_pass(_task: Any, _task_run: Any, state: Any) -> bool:
+    return isinstance(state.data, TransientError)
+
+
+@task(
+    name="normalize-shard",
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=list(RETRY_DELAYS),
+    retry_condition_fn=may_pass,
+    cache_policy=NO_CACHE,  # the lake's own receipts say what is done
+    persist_result=False,
+)
+def normalize_task(work: tuple[Normalize, Job, Shard]) -> list[Receipt]:
+    return try_shard(*work, attempt=task_run.run_count)
+
+
+@task(name="commit", cache_policy=NO_CACHE, persist_result=False)
+def commit_task(work: tuple[Run, list[Receipt]]) -> RunSummary:
+    run, receipts = work
+    return run.commit(receipts)
+
+
+@flow(name=FLOW_NAME, persist_result=False)
+def ingest(
+    sources: list[str] | None = None,
+    lake: str | None = None,
+    workers: int | None = None,
+    strict: bool = False,
+    wait: float = 0,
+    config: str | None = None,
+    dask: str | None = None,
+) -> RunSummary:
+    """Ingest what is new in the sources. This is the entry point for deployments."""
+    options = run_options(sources, lake, config=config, workers=workers, strict=strict, wait=wait)
+    with start_run(options) as run:
+        return _execute(run, dask)
+
+
+def run_as_flow(run: Run, dask: str | None) -> RunSummary:
+    """Execute a run that is already planned, so that one with no work starts no server."""
+
+    @flow(name=FLOW_NAME, persist_result=False)
+    def ingest_planned(sources: list[str], lake: str) -> RunSummary:
+        return _execute(run, dask)
+
+    with prefect_server():
+        try:
+            # The parameters are there to be seen in the UI, and Prefect limits their size.
+            return ingest_planned(list(run.options.sources[:50]), run.job.lake)
+        except RunFailed as failed:
+            return failed.summary
+
+
+def _execute(run: Run, dask: str | None) -> RunSummary:
+    receipts = run.collect(_normalize(run, dask)) if run.shards else []
+    summary = commit_task(_whole((run, receipts)))
+    create_table_artifact(
+        [{"figure": name, "value": _as_code(value)} for name, value in asdict(summary).items()],
+        key="trajlake-run",
+        description="Summary of the run",
+    )
+    return checked(summary)
+
+
+def _normalize(run: Run, dask: str | None) -> Iterator[Receipt]:
+    with ExitStack() as stack:
+        runner: TaskRunner[Any]
+        normalize: Normalize
+        if dask is None:
+            # A task is a thread that waits for a worker process, which need not import Prefect.
+            runner = stack.enter_context(ThreadPoolTaskRunner(max_workers=run.workers))
+            normalize = stack.enter_context(WorkerPool(run.workers)).normalize
+        else:
+            from trajlake.flows.cluster import dask_runner
+            from trajlake.ingest.normalize import normalize_shard
+
+            runner, normalize = stack.enter_context(dask_runner(dask)), normalize_shard
+        futures = [
+            runner.submit(normalize_task, {"work": _whole((normalize, run.job, shard))})
+            for shard in run.shards
+        ]
+        for future in as_completed(futures):
+            yield from future.result()
+
+
+def _whole(value: Any) -> Any:
+    """Keeps Prefect from walking a large argument item by item."""
+    return quote(value)
+
+
+def _as_code(value: object) -> str:
+    # The UI renders a cell as Markdown, and paths and warnings are text from logs.
+    return "`" + " ".join(str(value)[:2000].replace("`", "'").split()) + "`"

@@ -1,0 +1,112 @@
+"""The Python API. Imports are late, so that `import trajlake` stays quick."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from duckdb import DuckDBPyConnection
+    from polars import LazyFrame
+
+    from trajlake.ingest.options import Location, RunOptions
+    from trajlake.ingest.run import Progress
+    from trajlake.ingest.summary import RunSummary
+
+
+def run(
+    sources: Location | Iterable[Location] | None = None,
+    lake: Location | None = None,
+    *,
+    direct: bool = False,
+    workers: int | None = None,
+    limit: int | None = None,
+    strict: bool = False,
+    replace: bool = False,
+    wait: float = 0,
+    tokenizer: str | None = None,
+    config: Location | None = None,
+    dask: str | None = None,
+) -> RunSummary:
+    """Ingest what is new in the sources, commit it, and build the warehouse.
+
+    Args:
+        sources: Files, folders, globs, hf:// or s3:// URLs. Default: those in trajlake.toml.
+        lake: A folder or an s3:// prefix. Default: TRAJLAKE_LAKE, trajlake.toml, or ./lake.
+        direct: Run the same steps without Prefect.
+        workers: Worker processes. Default: one a core.
+        limit: Stop after this many new runs, over all sources. The next run reads on.
+        strict: Fail if the sources hold a rejected record.
+        replace: Accept a changed source although the lake loses trajectories or steps by it.
+        wait: Seconds to wait for another writer of the lake.
+        tokenizer: For a new lake. Default: o200k_base.
+        config: A settings file. Default: TRAJLAKE_CONFIG, or ./trajlake.toml.
+        dask: The address of a Dask scheduler whose workers are to read the shards.
+
+    Raises:
+        RunFailed: A source failed or nothing could be read. The other sources are committed.
+        TrajlakeError: The run could not start or commit. The lake is as it was.
+    """
+    from trajlake.ingest.options import run_options
+    from trajlake.ingest.run import checked
+
+    options = run_options(
+        sources,
+        lake,
+        config=config,
+        workers=workers,
+        tokenizer=tokenizer,
+        limit=limit,
+        strict=strict,
+        replace=replace,
+        wait=wait,
+    )
+    return checked(_ingest(options, direct, dask))
+
+
+def _ingest(
+    options: RunOptions, direct: bool, dask: str | None, progress: Progress | None = None
+) -> RunSummary:
+    from contextlib import closing
+
+    from trajlake.errors import UsageError
+    from trajlake.ingest.execute import run_direct
+    from trajlake.ingest.run import start_run
+
+    if direct and dask:
+        raise UsageError("--dask runs through Prefect, so it cannot go with --direct")
+    with start_run(options, progress) as started:
+        if not started.shards:
+            return started.commit([])
+        if direct or started.is_only_skipping():
+            with closing(run_direct(started.job, started.shards, started.workers)) as receipts:
+                return started.commit(started.collect(receipts))
+        started.progress("Starting Prefect", 0, 0)
+        from trajlake.flows.ingest import run_as_flow
+
+        return run_as_flow(started, dask)
+
+
+def connect(lake: Location | None = None) -> DuckDBPyConnection:
+    """A DuckDB connection with every view, as of the lake's last commit.
+
+    It holds no lock. Connect again to see later runs, and after one that replaced or merged files.
+    """
+    from trajlake.config import lake_location
+    from trajlake.lake.snapshot import open_snapshot
+    from trajlake.warehouse.database import open_warehouse
+
+    return open_warehouse(open_snapshot(lake_location(lake)), outlive_runs=True)
+
+
+def scan(lake: Location | None = None, table: str = "trajectories") -> LazyFrame:
+    """The rows of one view, as a polars LazyFrame."""
+    from trajlake.errors import UsageError
+
+    connection = connect(lake)
+    views = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+    if table not in views:
+        raise UsageError(f"no view {table!r}; there are {', '.join(views)}")
+    frame: LazyFrame = connection.view(table).pl(lazy=True)
+    return frame

@@ -1,0 +1,83 @@
+"""The command line. A command's module is imported only when it runs, to keep start-up short."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.output import print_error
+from trajlake.errors import TrajlakeError, UsageError
+
+# Each is a module here, whose `command` is a function or, for a group, a Typer.
+COMMANDS = (
+    "run",
+    "inspect",
+    "sql",
+    "stats",
+    "show",
+    "search",
+    "export",
+    "report",
+    "schedule",
+    "status",
+    "check",
+    "verify",
+    "build",
+    "forget",
+    "compact",
+)
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in names:
+        if not find_spec(f"{__name__}.{name}"):
+            continue
+        command = import_module(f"{__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    named = tuple(name for name in arguments[:1] if name in COMMANDS)
+    try:
+        build_app(named or COMMANDS)(arguments, prog_name="trajlake")
+    except TrajlakeError as error:
+        print_error(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:  # `| head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"trajlake {version('trajlake')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn raw agent trajectories into one Parquet lake with a DuckDB warehouse over it.
+
+    Example: trajlake run ~/.claude/projects && trajlake stats
+    """

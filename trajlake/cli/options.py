@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Lake = Annotated[
+    str | None,
+    typer.Option(
+        "--lake",
+        metavar="PATH",
+        help="The lake: a folder or an s3:// prefix. [default: TRAJLAKE_LAKE, or ./lake]",
+    ),
+]
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="SOURCE...",
+        help="Files, folders, globs, hf:// or s3:// URLs. [default: sources in trajlake.toml]",
+        show_default=False,
+    ),
+]
+ConfigFile = Annotated[
+    str | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="Settings and mappings. [default: TRAJLAKE_CONFIG, or ./trajlake.toml]",
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option("--workers", min=1, metavar="N", help="Worker processes. [default: one a core]"),
+]
+Wait = Annotated[
+    float,
+    typer.Option("--wait", min=0, metavar="SECONDS", help="How long to wait for another writer."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Where = Annotated[
+    str | None,
+    typer.Option("--where", metavar="SQL", help="A condition on the columns of trajectories."),
+]

@@ -1,0 +1,139 @@
+"""`trajlake run`."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from trajlake.api import _ingest
+from trajlake.cli.options import AsJson, ConfigFile, Lake, Sources, Wait, Workers
+from trajlake.cli.output import counted, one_line, print_error, print_warning
+from trajlake.ingest.options import run_options
+from trajlake.ingest.run import Progress
+from trajlake.ingest.summary import RunSummary
+
+_SHOWN = 20
+
+
+def command(
+    sources: Sources = None,
+    lake: Lake = None,
+    direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
+    workers: Workers = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Stop after N new runs, over all sources."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if the sources hold a rejected record.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Accept a changed source that holds less than before.")
+    ] = False,
+    wait: Wait = 0,
+    tokenizer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For a new lake: cl100k_base, a tokenizer.json or a Hub model. "
+            "[default: o200k_base]",
+        ),
+    ] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read the shards on this Dask cluster.")
+    ] = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ingest what is new in the sources, and build the warehouse.
+
+    Example: trajlake run data/sample
+    """
+    options = run_options(
+        sources,
+        lake,
+        config=config,
+        workers=workers,
+        tokenizer=tokenizer,
+        limit=limit,
+        strict=strict,
+        replace=replace,
+        wait=wait,
+    )
+    with _progress_bar() as progress:
+        summary = _ingest(options, direct, dask, progress)
+    if summary.files or not summary.failures:
+        _print_all(print_warning, summary.warnings)
+    if as_json:
+        print(json.dumps(asdict(summary), indent=2))
+    elif summary.files or not summary.failures:
+        print("\n".join(one_line(line) for line in _describe(summary, lake)))
+    _print_all(print_error, summary.failures)
+    raise typer.Exit(1 if summary.failures else 0)
+
+
+def _print_all(print_one: Callable[[str], None], messages: list[str]) -> None:
+    for message in messages[:_SHOWN]:
+        print_one(message)
+    if len(messages) > _SHOWN:
+        print_one(f"and {len(messages) - _SHOWN:,} more; --json lists them all")
+
+
+def _describe(summary: RunSummary, lake: str | None) -> Iterator[str]:
+    trajectories = counted(summary.trajectories, "trajectory", "trajectories")
+    passed_over = f"{summary.unchanged_files:,} unchanged, {summary.skipped_files:,} skipped"
+    if not summary.files:
+        yield f"Nothing new to ingest ({passed_over}), in {summary.seconds:.1f} s."
+    else:
+        yield f"Read {counted(summary.files, 'file')} ({passed_over}) in {summary.seconds:.1f} s."
+        subagents = f", {summary.subagents:,} of them subagents" * bool(summary.subagents)
+        yield f"  {trajectories}{subagents}"
+        yield f"  {counted(summary.rejects, 'rejected record')}"
+    if summary.catalog_rows:
+        yield f"  {counted(summary.catalog_rows, 'catalog row')}"
+    if unknown := sorted(summary.unknown_types.items(), key=lambda each: -each[1]):
+        listed = ", ".join(f"{name} ({count:,})" for name, count in unknown[:8])
+        more = f" and {len(unknown) - 8} more types" * (len(unknown) > 8)
+        yield f"  Unknown record types, kept as `other` events: {listed}{more}"
+    held = [counted(summary.lake_trajectories, "trajectory", "trajectories")]
+    if summary.lake_matched_tasks:
+        held.append(f"{summary.lake_matched_tasks:,} matched to the task catalog")
+    if summary.lake_duplicates:
+        held.append(f"{counted(summary.lake_duplicates, 'duplicate')} not counted")
+    yield f"Lake {summary.lake}: {', '.join(held)}."
+    flag = f" --lake {shlex.quote(lake)}" if lake else ""
+    if summary.files:
+        yield f"Next: trajlake stats{flag}"
+    if summary.rejects:
+        yield f"      trajlake sql 'SELECT source_path, line, reason FROM rejects'{flag}"
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def update(phase: str, done: int, total: int) -> None:
+            bar.update(task, description=phase)
+            if total:
+                bar.update(task, completed=done, total=total)
+
+        yield update

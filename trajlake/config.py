@@ -1,0 +1,96 @@
+"""Finds and loads trajlake.toml."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from trajlake.errors import UsageError, cause_of
+
+CONFIG_FILE = "trajlake.toml"
+
+
+@dataclass(frozen=True)
+class Config:
+    """Settings that a flag or an argument overrides. Paths are relative to the file."""
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    lake: str | None = None
+    sources: list[str] = field(default_factory=list)
+    workers: int | None = None
+    tokenizer: str | None = None
+    shard_bytes: int | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    models: str | None = None
+    mapping: list[dict[str, Any]] = field(default_factory=list)
+
+    def mapping_for(self, path: str) -> dict[str, Any] | None:
+        """The first mapping whose `files` matches the end of the path."""
+        for entry in self.mapping:
+            pattern = entry["files"].removeprefix("./").replace("**/", "*")
+            if fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}"):
+                return entry
+        return None
+
+
+def config_path(given: str | os.PathLike[str] | None = None) -> Path | None:
+    """The file given, else TRAJLAKE_CONFIG, else ./trajlake.toml if there is one."""
+    named = given or os.environ.get("TRAJLAKE_CONFIG")
+    if named:
+        return Path(named).absolute()
+    return Path(CONFIG_FILE).absolute() if os.path.exists(CONFIG_FILE) else None
+
+
+def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+    path = config_path(given)
+    if path is None:
+        return Config()
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: {cause_of(error)}") from None
+    _validate(settings, path)
+    for key in ("lake", "models"):
+        if key in settings:
+            settings[key] = _beside(path, settings[key])
+    settings["sources"] = [_beside(path, source) for source in settings.get("sources", [])]
+    return Config(**settings)
+
+
+def lake_location(given: str | os.PathLike[str] | None, config: Config | None = None) -> str:
+    """The lake given, else TRAJLAKE_LAKE, else the one in trajlake.toml, else ./lake."""
+    named = os.fspath(given) if given else os.environ.get("TRAJLAKE_LAKE")
+    return named or (config or load_config()).lake or "lake"
+
+
+def _validate(settings: dict[str, Any], path: Path) -> None:
+    from pydantic import TypeAdapter, ValidationError
+
+    from trajlake.transforms.mapping import parse_mapping
+
+    try:
+        config = TypeAdapter(Config).validate_python(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "no such setting" if first["type"].startswith("unexpected") else first["msg"]
+        raise UsageError(f"{path}: {'.'.join(map(str, first['loc']))}: {cause}") from None
+    for key in ("workers", "shard_bytes"):
+        if key in settings and (type(settings[key]) is not int or settings[key] < 1):
+            raise UsageError(f"{path}: {key}: expected a whole number of 1 or more")
+    for number, entry in enumerate(config.mapping, 1):
+        try:
+            if not isinstance(entry.get("files"), str):
+                raise ValueError("files: expected a file pattern")
+            parse_mapping(entry)
+        except ValueError as error:
+            raise UsageError(f"{path}: mapping {number}: {error}") from None
+
+
+def _beside(config_file: Path, location: str) -> str:
+    if "://" in location:
+        return location
+    return os.path.join(config_file.parent, os.path.expanduser(location))

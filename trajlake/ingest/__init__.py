@@ -1,0 +1,1 @@
+"""The steps of a run: plan, normalize shards, settle their receipts, commit."""

@@ -1,0 +1,32 @@
+"""Normalizes one shard. This is all that a worker does, wherever it runs."""
+
+from trajlake.errors import SourceError, TransientError
+from trajlake.ingest.reading import PieceReader
+from trajlake.ingest.shard import Job, Receipt, Shard
+from trajlake.ingest.sink import Sink
+from trajlake.lake.store import open_store
+
+
+def normalize_shard(job: Job, shard: Shard, is_last_try: bool) -> Receipt:
+    """Stage the shard's Parquet files. A source that fails is noted in the receipt."""
+    store = open_store(job.lake)
+    sink = Sink(store, job)
+    readings, limit = [], job.limit
+    with store.write_errors():
+        for piece in shard.pieces:
+            if limit == 0:
+                break
+            reader = PieceReader(piece, sink, limit)
+            try:
+                reader.read()
+                limit = reader.limit
+            except SourceError as error:
+                if isinstance(error, TransientError) and not is_last_try:
+                    raise
+                reader.reading.error = str(error)
+            readings.append(reader.reading)
+        receipt = Receipt(readings, sink.close())
+        if job.limit is None and not any(reading.error for reading in readings):
+            # Written last: a run that dies later finds this shard done.
+            store.write(shard.receipt_path, receipt.to_bytes())
+    return receipt

@@ -1,0 +1,53 @@
+"""Looks at the start of a source file and says how to read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from trajlake.sources.source import Source, file_stem
+from trajlake.sources.streams import Content
+from trajlake.transforms.adapters.base import LogFormat, SourceInfo
+from trajlake.transforms.model import Reject
+from trajlake.transforms.normalize import detect
+from trajlake.transforms.records import Record, read_records, sniff_layout
+from trajlake.transforms.source_labels import is_release_file
+
+NOT_JSON = "not JSON"
+UNKNOWN_JSON = "JSON in no known format"
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    records: Iterator[Record | Reject]
+    skip_reason: str | None = None
+    log: LogFormat | None = None
+    collection: str | None = None
+    is_by_line: bool = False  # a run a line, so it can be read in ranges
+
+
+def read_opening(content: Content, stream: BinaryIO, source: Source, info: SourceInfo) -> Opening:
+    """Reads a sample from `stream`, which is the content's stream or a view of it."""
+    nothing: Iterator[Record | Reject] = iter(())
+    if content.unread_compression:
+        return Opening(nothing, f"{content.unread_compression} data, which must be unpacked first")
+    layout: str | None = "parquet"
+    if content.container == "parquet":
+        from trajlake.sources.parquet import read_parquet_records
+
+        records = read_parquet_records(content.stream, source.path)
+    else:
+        layout, stream = sniff_layout(stream)
+        if layout is None:
+            return Opening(nothing, NOT_JSON)
+        records = read_records(stream, layout)
+    found, records = detect(records, info)
+    if not found.is_readable and not (source.size and is_release_file(info.file_name)):
+        return Opening(nothing, UNKNOWN_JSON if found.has_json else NOT_JSON)
+    if found.log is not None:
+        return Opening(records, log=found.log, collection=source.name)
+    # A .jsonl file with one line today may have more tomorrow, and must keep its name.
+    is_jsonl = layout == "lines" and any(suffix in info.file_name for suffix in _LINE_SUFFIXES)
+    if found.has_many_records or is_jsonl or layout in ("array", "parquet"):
+        return Opening(records, collection=file_stem(source.path), is_by_line=layout == "lines")
+    return Opening(records, collection=source.name)

@@ -1,0 +1,63 @@
+"""What a run was asked to do, with trajlake.toml and the defaults filled in."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from trajlake.config import Config, lake_location, load_config
+from trajlake.errors import UsageError
+
+Location: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    sources: tuple[str, ...]
+    lake: str
+    config: Config
+    workers: int
+    tokenizer: str | None
+    limit: int | None
+    strict: bool
+    replace: bool
+    wait: float
+
+
+def run_options(
+    sources: Location | Iterable[Location] | None,
+    lake: Location | None = None,
+    *,
+    config: Location | None = None,
+    workers: int | None = None,
+    tokenizer: str | None = None,
+    limit: int | None = None,
+    strict: bool = False,
+    replace: bool = False,
+    wait: float = 0,
+) -> RunOptions:
+    settings = load_config(config)
+    given = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
+    paths = tuple(os.fspath(source) for source in given or settings.sources)
+    if not paths or not all(paths):
+        raise UsageError(
+            "no source given: name a file, folder or glob, or set sources in trajlake.toml"
+        )
+    for name, value in (("workers", workers), ("limit", limit)):
+        if value is not None and value < 1:
+            raise UsageError(f"{name} must be 1 or more, not {value}")
+    return RunOptions(
+        paths,
+        lake_location(lake, settings),
+        settings,
+        workers or settings.workers or _cores(),
+        tokenizer or settings.tokenizer,
+        limit,
+        strict,
+        replace,
+        wait,
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

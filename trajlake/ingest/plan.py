@@ -1,0 +1,176 @@
+"""Compares the sources with the manifest, and cuts what is new into shards."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import xxhash
+
+from trajlake.errors import SourceError
+from trajlake.ingest.opening import read_opening
+from trajlake.ingest.options import RunOptions
+from trajlake.ingest.shard import Piece, Receipt, Shard
+from trajlake.ingest.versions import current_versions, is_stale
+from trajlake.lake.layout import STAGING
+from trajlake.lake.manifest import FORMAT_VERSION, Manifest, Segment, SourceState
+from trajlake.lake.store import Store
+from trajlake.sources.source import Source
+from trajlake.sources.streams import CHUNK_BYTES, open_content
+from trajlake.transforms.adapters.base import SourceInfo
+from trajlake.transforms.jsonio import JsonObject, fingerprint
+
+# Shards do not depend on the number of workers, so a finished one fits any later run.
+SHARD_BYTES = 16 << 20
+_LARGEST_SHARD_BYTES = 256 << 20
+_SHARDS_OF_A_LARGE_FILE = 16
+_SOURCES_A_SHARD = 1000
+
+
+@dataclass(slots=True)
+class Change:
+    """A source that has to be read, in whole or in part."""
+
+    source: Source
+    mapping: JsonObject | None
+    before: SourceState | None
+    kept: list[Segment] = field(default_factory=list)  # old segments that stay
+    only_grew: bool = True  # everything that was read before is still there
+    pieces: list[Piece] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    unchanged: list[Source] = field(default_factory=list)
+    touched: dict[str, SourceState] = field(default_factory=dict)  # same bytes, new stamp
+    failures: list[str] = field(default_factory=list)
+    finished: list[Receipt] = field(default_factory=list)  # left by a run that died
+    shards: list[Shard] = field(default_factory=list)
+
+
+def make_plan(
+    sources: Iterable[Source], store: Store, manifest: Manifest, options: RunOptions, tokenizer: str
+) -> Plan:
+    plan = Plan()
+    for source in sources:
+        mapping = options.config.mapping_for(source.path)
+        before = manifest.sources.get(source.path)
+        is_current = before is not None and not is_stale(before, mapping)
+        if before and is_current and before.stamp == source.stamp and not before.is_partial:
+            plan.unchanged.append(source)
+            continue
+        change = Change(source, mapping, before)
+        try:
+            if before and _compare(change, before, is_current):
+                plan.unchanged.append(source)
+                plan.touched[source.path] = replace(
+                    before, stamp=source.stamp, size=source.size, revision=source.revision
+                )
+                continue
+            change.pieces = _cut(change, options, [FORMAT_VERSION, current_versions(), tokenizer])
+        except SourceError as error:
+            plan.failures.append(str(error))
+            continue
+        plan.changes.append(change)
+    pieces = {piece.key: piece for change in plan.changes for piece in change.pieces}
+    if options.limit is not None:  # the first N runs, in order, so one worker reads them
+        plan.shards = [Shard(tuple(pieces.values()))] if pieces else []
+        return plan
+    for receipt in _receipts_left(store) if pieces else ():
+        if all(reading.key in pieces for reading in receipt.readings):
+            plan.finished.append(receipt)
+            for reading in receipt.readings:
+                del pieces[reading.key]
+    shards = _batch(pieces.values(), options.config.shard_bytes or SHARD_BYTES)
+    plan.shards = sorted(shards, key=lambda shard: -shard.size)  # no long one is left for last
+    return plan
+
+
+def may_hold_rows(change: Change) -> bool:
+    source = change.source
+    if source.folder_format or change.before:
+        return True
+    try:
+        with open_content(source.file) as content:
+            if content.container == "tar":
+                return True
+            info = SourceInfo(source.path, source.name, change.mapping)
+            return not read_opening(content, content.stream, source, info).skip_reason
+    except SourceError:
+        return False
+
+
+def _compare(change: Change, before: SourceState, is_current: bool) -> bool:
+    """Fill in what can stay of a source that the lake has. True if its bytes are the same."""
+    source = change.source
+    if source.folder_format or not before.segments or not all(s.hash for s in before.segments):
+        change.only_grew = before.stamp == source.stamp
+        return False
+    if before.stamp != source.stamp:
+        with open_content(source.file) as content:
+            for segment in before.segments:
+                digest, left = xxhash.xxh3_128(), segment.end - segment.start
+                while left and (data := content.stream.read(min(left, CHUNK_BYTES))):
+                    digest.update(data)
+                    left -= len(data)
+                if digest.hexdigest() != segment.hash:
+                    change.only_grew = False
+                    if not segment.is_tail:
+                        return False
+            is_same = change.only_grew and not content.stream.read(1)
+        if is_same and is_current and not before.is_partial:
+            return True
+    if before.kind == "collection" and is_current and before.total("trajectories"):
+        change.kept = [segment for segment in before.segments if not segment.is_tail]
+    return False
+
+
+def _cut(change: Change, options: RunOptions, context: list[object]) -> list[Piece]:
+    source = change.source
+    start = change.kept[-1].end if change.kept else 0
+    collection = change.before.collection if change.before and change.kept else None
+    size = source.size - start
+    shard_bytes = options.config.shard_bytes or min(
+        max(SHARD_BYTES, size // _SHARDS_OF_A_LARGE_FILE + 1), _LARGEST_SHARD_BYTES
+    )
+    bounds: list[int] = [start]
+    if size > shard_bytes and source.folder_format is None and options.limit is None:
+        with open_content(source.file) as content:
+            if content.is_plain and content.container == "text":
+                if collection is None:
+                    info = SourceInfo(source.path, source.name, change.mapping)
+                    opening = read_opening(content, content.stream, source, info)
+                    collection = opening.collection if opening.is_by_line else None
+                count = -(-size // shard_bytes) if collection else 1
+                bounds = [start + size * index // count for index in range(count)]
+    same_rows = [*context, source.path, source.name, source.stamp, change.mapping]
+    return [
+        Piece(fingerprint([same_rows, at, end]), source, change.mapping, collection, at or 0, end)
+        for at, end in pairwise([*bounds, None])
+    ]
+
+
+def _batch(pieces: Iterable[Piece], shard_bytes: int) -> Iterator[Shard]:
+    batch: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        if batch and (size + piece.size > shard_bytes or len(batch) >= _SOURCES_A_SHARD):
+            yield Shard(tuple(batch))
+            batch, size = [], 0
+        batch.append(piece)
+        size += piece.size
+    if batch:
+        yield Shard(tuple(batch))
+
+
+def _receipts_left(store: Store) -> Iterator[Receipt]:
+    with store.write_errors():
+        staged = store.list(STAGING)
+        for path in sorted(path for path in staged if path.startswith(f"{STAGING}/receipts/")):
+            try:
+                with store.open(path) as stream:
+                    receipt = Receipt.from_bytes(stream.read())
+            except (ValueError, LookupError, TypeError):  # from another release
+                continue
+            if all(staged.get(file.path) == file.size for file in receipt.files):
+                yield receipt

@@ -1,0 +1,174 @@
+"""Reads one piece of a source into a sink, and accounts for what it held."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import BinaryIO, cast
+
+from trajlake.errors import SourceError, cause_of
+from trajlake.ingest.opening import read_opening
+from trajlake.ingest.shard import Piece, Reading
+from trajlake.ingest.sink import Sink
+from trajlake.lake.manifest import Segment
+from trajlake.sources.folder import SourceFolder
+from trajlake.sources.streams import CHUNK_BYTES, Content, Hashed, open_content
+from trajlake.transforms.adapters import formats
+from trajlake.transforms.adapters.base import FolderFormat, SourceInfo, Tally
+from trajlake.transforms.jsonio import key64
+from trajlake.transforms.model import Item, Reject, Trajectory
+from trajlake.transforms.normalize import read_log, read_record
+from trajlake.transforms.records import LineReader
+from trajlake.transforms.skills import mark_skills
+from trajlake.transforms.source_labels import apply_source_labels
+
+_DISTINCT_NOTES = 50  # receipts stay small
+
+
+class PieceReader:
+    def __init__(self, piece: Piece, sink: Sink, limit: int | None) -> None:
+        """`limit` is how many more runs to read. A log or a trial is always read whole."""
+        self._piece, self._sink, self.limit = piece, sink, limit
+        self._info = SourceInfo(piece.source.path, piece.source.name, piece.mapping)
+        self._tally = Tally()
+        self._segment = Segment(key64(piece.key), piece.start)
+        self.reading = Reading(piece.key, segments=[self._segment])
+
+    def read(self) -> None:
+        piece, reading = self._piece, self.reading
+        reading.collection = piece.collection
+        if piece.source.folder_format is not None:
+            self._read_folder()
+        elif piece.collection is not None or self._read_file():
+            with open_content(piece.source.file) as content:
+                self._read_lines(content)
+        reading.used, reading.left_out = self._tally.used, self._tally.left_out
+
+    def _read_folder(self) -> None:
+        source = self._piece.source
+        adapter = next(f for f in formats(FolderFormat) if f.name == source.folder_format)
+        self.reading.kind, self.reading.collection = "folder", source.name
+        self.reading.formats.append(adapter.name)
+        folder = SourceFolder(source.path, source.entries, source.files)
+        self._take(self._guarded(adapter.read(folder, self._info, self._tally)))
+
+    def _read_file(self) -> bool:
+        """Returns True, having read nothing, for a collection that is to be read by line."""
+        reading = self.reading
+        with open_content(self._piece.source.file) as content:
+            if content.container == "tar":
+                self._read_archive(content)
+                return False
+            hashed = Hashed(content.stream)
+            opening = read_opening(content, cast(BinaryIO, hashed), self._piece.source, self._info)
+            reading.collection, reading.skip_reason = opening.collection, opening.skip_reason
+            if opening.skip_reason or opening.is_by_line:
+                return opening.is_by_line
+            if opening.log is not None:
+                reading.kind = "log"
+                reading.formats.append(opening.log.name)
+                self._take(self._guarded(read_log(opening.log, opening.records, self._tally)))
+            else:
+                reading.kind = "document"
+                for record in opening.records:
+                    if self.limit == 0:
+                        reading.is_partial = True
+                        break
+                    self._take(read_record(record, self._info, self._tally))
+            if content.container == "text":
+                self._segment.end, self._segment.hash = hashed.size, hashed.digest.hexdigest()
+        return False
+
+    def _read_archive(self, content: Content) -> None:
+        from trajlake.transforms.archives import read_archive
+
+        self.reading.formats.append("catalog")
+        self._take(self._guarded(read_archive(content.stream, self._info)))
+        while content.stream.read(CHUNK_BYTES):  # a cut after the last member is still a cut
+            pass
+        if self._segment.catalog_rows or self._segment.rejects:
+            self.reading.kind = "archive"
+        else:
+            self.reading.skip_reason = (
+                "a tar archive with no task or skill; unpack it if it holds logs"
+            )
+
+    def _read_lines(self, content: Content) -> None:
+        piece, whole_lines = self._piece, self._segment
+        self.reading.kind = "collection"
+        if piece.start:
+            # The line that holds the byte before the range belongs to the range before.
+            content.skip_to(piece.start - 1)
+            whole_lines.start -= 1
+            while rest := content.stream.readline(CHUNK_BYTES):
+                whole_lines.start += len(rest)
+                if rest.endswith(b"\n"):
+                    break
+        lines = LineReader(content.stream, whole_lines.start, piece.end)
+        tail = Segment(key64(piece.key, "tail"), is_tail=True)
+        self.reading.segments.append(tail)
+        for record in lines:
+            self._segment = tail if lines.in_tail else whole_lines
+            self._take(read_record(record, self._info, self._tally))
+            if self.limit == 0 and lines.line_is_done:
+                self.reading.is_partial = bool(content.stream.read(1))
+                break
+        whole_lines.end, whole_lines.lines = lines.offset, lines.lines
+        whole_lines.hash = lines.digest.hexdigest()
+        tail.start, tail.end = lines.offset, lines.offset + lines.tail_bytes
+        tail.hash = lines.tail_digest.hexdigest()
+        self.reading.segments = [each for each in (whole_lines, tail) if each.end > each.start]
+
+    def _guarded(self, items: Iterable[Item]) -> Iterator[Item]:
+        """An adapter that gives up on a whole source fails that source alone."""
+        try:
+            yield from items
+        except (SourceError, MemoryError):
+            raise
+        except Exception as error:
+            kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+            cause = cause_of(error).removeprefix(f"{self._info.path}: ")
+            raise SourceError(f"{self._info.path}: {kind}{cause}") from error
+
+    def _take(self, items: Iterable[Item]) -> None:
+        segment = self._segment
+        for item in items:
+            if isinstance(item, Trajectory):
+                self._take_trajectory(item)
+                continue
+            if isinstance(item, Reject):
+                table, values = "rejects", asdict(item)
+                segment.rejects += 1
+                place = (item.source_path or self._info.path, item.line, item.reason)
+                self.reading.first_reject = self.reading.first_reject or place
+            else:
+                table, values = item.table, item.values
+                segment.catalog_rows += 1
+            path = values.get("source_path") or self._info.path
+            self._sink.add_row(table, values | {"source_path": path, "segment": segment.id})
+
+    def _take_trajectory(self, trajectory: Trajectory) -> None:
+        reading, segment = self.reading, self._segment
+        trajectory.source_path = trajectory.source_path or self._info.path
+        trajectory.collection = trajectory.collection or reading.collection
+        apply_source_labels(trajectory, self._info)
+        mark_skills(trajectory)
+        self._sink.add_trajectory(trajectory, segment.id, segment.trajectories)
+        segment.trajectories += 1
+        segment.steps += sum(not step.is_copied for step in trajectory.steps)
+        if trajectory.parent or trajectory.is_subagent:
+            reading.subagents += 1
+        if self.limit and trajectory.parent is None:
+            self.limit -= 1
+        if trajectory.format not in reading.formats:
+            reading.formats.append(trajectory.format)
+        if reading.kind == "log" and trajectory.session_id not in (None, *reading.sessions):
+            reading.sessions.append(str(trajectory.session_id))
+        _add_counts(reading.unknown_types, trajectory.unknown_types)
+        _add_counts(reading.warnings, Counter(trajectory.warnings))
+
+
+def _add_counts(totals: dict[str, int], counts: Counter[str]) -> None:
+    for name, count in counts.items():
+        if name not in totals and len(totals) >= _DISTINCT_NOTES:
+            name = "(others)"
+        totals[name] = totals.get(name, 0) + count

@@ -1,0 +1,165 @@
+"""One run, from the lock to the commit. Callers bring the way to execute its shards."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from trajlake.errors import UsageError
+from trajlake.ingest.options import RunOptions
+from trajlake.ingest.plan import make_plan, may_hold_rows
+from trajlake.ingest.settle import Settlement, settle, unreadable
+from trajlake.ingest.shard import Job, Receipt
+from trajlake.ingest.summary import RunFailed, RunSummary
+from trajlake.ingest.tokenizer import load_counter
+from trajlake.lake.manifest import DataFile
+from trajlake.lake.writer import LakeWriter, open_writer
+from trajlake.sources.discover import discover
+from trajlake.transforms.tokens import DEFAULT_TOKENIZER
+
+_FEW_FILES = 200
+
+# Told the phase, and the bytes done and to do.
+Progress = Callable[[str, int, int], None]
+
+
+@contextmanager
+def start_run(options: RunOptions, progress: Progress | None = None) -> Iterator["Run"]:
+    started = time.monotonic()
+    with open_writer(options.lake, wait_seconds=options.wait, create=True) as writer:
+        yield Run(options, writer, started, progress or (lambda phase, done, total: None))
+
+
+class Run:
+    def __init__(
+        self, options: RunOptions, writer: LakeWriter, started: float, progress: Progress
+    ) -> None:
+        self.options, self.progress = options, progress
+        self._writer, self._started = writer, started
+        manifest = writer.manifest
+        tokenizer = options.tokenizer or manifest.tokenizer or DEFAULT_TOKENIZER
+        if manifest.tokenizer not in (None, tokenizer):
+            raise UsageError(
+                f"{writer.store.root} counts with {manifest.tokenizer}, not {tokenizer}: "
+                "one lake has one tokenizer, so use another --lake"
+            )
+        progress("Looking for new files", 0, 0)
+        folders = {p: frozenset(s.entries) for p, s in manifest.sources.items() if s.entries}
+        self._found = discover(options.sources, folders)
+        self.plan = make_plan(
+            self._found.sources.values(), writer.store, manifest, options, tokenizer
+        )
+        self.shards = self.plan.shards
+        if self.shards:
+            load_counter(tokenizer)  # a wrong name fails here, once, and not in each worker
+        self.workers = max(min(options.workers, len(self.shards)), 1)
+        threads = options.workers // self.workers
+        self.job = Job(writer.store.root, tokenizer, datetime.now(UTC), threads, options.limit)
+
+    def is_only_skipping(self) -> bool:
+        """Whether the few new files are all no logs, which is not worth starting a server for."""
+        changes = self.plan.changes
+        return len(changes) <= _FEW_FILES and not any(map(may_hold_rows, changes))
+
+    def collect(self, receipts: Iterable[Receipt]) -> list[Receipt]:
+        """Wait for the shards' receipts, and report the progress."""
+        sizes = {piece.key: piece.size for shard in self.shards for piece in shard.pieces}
+        collected, done, total = [], 0, sum(sizes.values())
+        self.progress("Reading", done, total)
+        for receipt in receipts:
+            collected.append(receipt)
+            done += sum(sizes[reading.key] for reading in receipt.readings)
+            self.progress("Reading", done, total)
+        return collected
+
+    def commit(self, receipts: Sequence[Receipt]) -> RunSummary:
+        """Commit what was read. Failures are in the summary; see `checked`."""
+        self.progress("Committing", 0, 0)
+        writer, plan = self._writer, self.plan
+        summary = RunSummary(writer.store.root, resumed_shards=len(plan.finished))
+        summary.failures = [*self._found.failures, *plan.failures]
+        receipts = sorted([*plan.finished, *receipts], key=lambda r: r.readings[0].key)
+        settlement = settle(plan, receipts, writer.manifest, self.options.replace, summary)
+        if summary.files or (settlement.sources and writer.manifest.files):
+            writer.commit(
+                "run",
+                sources=settlement.sources,
+                added=self._accepted_files(receipts, settlement),
+                dropped=settlement.dropped,
+                tokenizer=self.job.tokenizer,
+                details={
+                    "files": summary.files,
+                    "trajectories": summary.trajectories,
+                    "rejects": summary.rejects,
+                    "failures": len(summary.failures),
+                },
+            )
+        else:
+            writer.recover()
+        self._conclude(summary)
+        return summary
+
+    def _accepted_files(
+        self, receipts: Sequence[Receipt], settlement: Settlement
+    ) -> list[DataFile]:
+        files = [file for receipt in receipts for file in receipt.files]
+        if not files:
+            return []
+        from trajlake.lake.rewrite import with_file_lines, without_segments
+
+        store, lines_before = self._writer.store, settlement.lines_before
+        failed = {segment for file in files for segment in file.segments} - lines_before.keys()
+        with store.write_errors():
+            files = without_segments(store, files, failed)
+            return [with_file_lines(store, file, lines_before) for file in files]
+
+    def _conclude(self, summary: RunSummary) -> None:
+        manifest = self._writer.manifest
+        for source in self.plan.unchanged:
+            state = manifest.sources[source.path]
+            if state.kind != "skipped":
+                summary.unchanged_files += 1
+            elif source.is_named:
+                summary.failures.append(unreadable(source.path, state.skip_reason))
+            else:
+                summary.skipped_files += 1
+        # A folder that has been emptied since it was read is no mistake.
+        emptied = False
+        for path, words in self._found.empty_folders.items():
+            if any(known.startswith(f"{path}/") for known in manifest.sources):
+                emptied = True
+            else:
+                summary.failures.append(f"{words}: the folder is empty")
+        states = [manifest.sources[p] for p in self._found.sources if p in manifest.sources]
+        rejects = sum(state.total("rejects") for state in states)
+        has_rows = any(s.total("trajectories") or s.total("catalog_rows") for s in states)
+        if not has_rows and not summary.failures and not emptied:
+            summary.failures.append(self._nothing_read(summary, rejects))
+        elif rejects and self.options.strict:
+            summary.failures.append(
+                f"--strict: the sources hold {rejects:,} rejected "
+                f"record{'s' * (rejects != 1)}; see trajlake sql 'SELECT * FROM rejects'"
+            )
+        summary.lake_trajectories = manifest.rows("links")
+        summary.lake_duplicates = manifest.rows("copies")
+        if summary.files:
+            from trajlake.resolve.coverage import catalog_coverage
+
+            summary.lake_matched_tasks, advice = catalog_coverage(self._writer.snapshot)
+            summary.warnings += advice
+        summary.seconds = round(time.monotonic() - self._started, 3)
+
+    def _nothing_read(self, summary: RunSummary, rejects: int) -> str:
+        given = ", ".join(self.options.sources[:3])
+        if rejects:
+            return f"{given}: nothing could be read: all {rejects:,} records were rejected"
+        return (
+            f"{given}: no log in a known format among {summary.skipped_files + summary.files:,} "
+            "files; `trajlake inspect` shows what they hold"
+        )
+
+
+def checked(summary: RunSummary) -> RunSummary:
+    if summary.failures:
+        raise RunFailed(summary)
+    return summary

@@ -1,0 +1,188 @@
+"""Turns the receipts of a run into one change to the lake, source by source."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from trajlake.ingest.opening import NOT_JSON, UNKNOWN_JSON
+from trajlake.ingest.plan import Change, Plan
+from trajlake.ingest.shard import Reading, Receipt
+from trajlake.ingest.summary import RunSummary
+from trajlake.ingest.versions import mapping_hash, readers_of
+from trajlake.lake.manifest import Manifest, SourceState
+from trajlake.sources.discover import is_claimed
+
+_EXAMPLES = 3
+
+
+@dataclass(slots=True)
+class Settlement:
+    sources: dict[str, SourceState | None] = field(default_factory=dict)
+    dropped: set[int] = field(default_factory=set)  # old segments that go out
+    # The new segments that go in, and how many lines of its file come before each one's shard.
+    lines_before: dict[int, int] = field(default_factory=dict)
+
+
+def settle(
+    plan: Plan, receipts: Sequence[Receipt], manifest: Manifest, replace: bool, summary: RunSummary
+) -> Settlement:
+    by_key = {reading.key: reading for receipt in receipts for reading in receipt.readings}
+    settlement = Settlement({**plan.touched})
+    rejects: list[str] = []
+    doubtful_skips: list[str] = []
+    doubts: dict[str, Counter[str]] = defaultdict(Counter)  # trajectories, by warning and file
+    for change in plan.changes:
+        path, before = change.source.path, change.before
+        readings = [by_key[piece.key] for piece in change.pieces if piece.key in by_key]
+        if not readings:  # --limit was reached before it
+            continue
+        state = _new_state(change, readings)
+        is_safe = replace or (change.only_grew and not state.is_partial)
+        loss = None if is_safe else _loss(before, state)
+        if failure := _failure(change, readings, state) or (loss and _refusal(path, loss)):
+            summary.failures.append(failure)
+            continue
+        settlement.sources[path] = state
+        kept = {segment.id for segment in change.kept}
+        settlement.dropped |= {s.id for s in before.segments} - kept if before else set()
+        lines = sum(segment.lines for segment in change.kept)
+        for reading in readings:
+            settlement.lines_before |= {segment.id: lines for segment in reading.segments}
+            lines += sum(segment.lines for segment in reading.segments)
+        if state.kind == "skipped":
+            summary.skipped_files += 1
+            if _may_hold_runs(path, state):
+                doubtful_skips.append(f"{path} ({state.skip_reason})")
+            continue
+        if before and before.kind == "collection" and not change.only_grew and not change.kept:
+            summary.warnings.append(
+                f"{path}: rewritten, so its {before.total('trajectories'):,} earlier "
+                "trajectories were replaced"
+            )
+        _count(readings, summary)
+        for reading in readings:
+            for warning, count in reading.warnings.items():
+                doubts[warning][path] += count
+        rejects += _first_reject(readings, settlement.lines_before)
+    _supersede(settlement, manifest)
+    summary.warnings += [f"rejected {place}" for place in rejects[:_EXAMPLES]]
+    summary.warnings += [_doubt(warning, files) for warning, files in doubts.items()]
+    if doubtful_skips:
+        others = len(doubtful_skips) - _EXAMPLES
+        summary.warnings.append(
+            f"skipped {', '.join(doubtful_skips[:_EXAMPLES])}"
+            + (f" and {others:,} more" if others > 0 else "")
+            + "; `trajlake inspect FILE` shows what was not understood"
+        )
+    return settlement
+
+
+def unreadable(path: str, skip_reason: str | None) -> str:
+    hint = "; `trajlake inspect` helps to write a mapping" if skip_reason == UNKNOWN_JSON else ""
+    cause = "in no known format (not JSON)" if skip_reason == NOT_JSON else skip_reason
+    return f"{path}: {cause}{hint}"
+
+
+def _new_state(change: Change, readings: Sequence[Reading]) -> SourceState:
+    source, first = change.source, readings[0]
+    segments = [*change.kept, *(segment for each in readings for segment in each.segments)]
+    formats = {name for reading in readings for name in reading.formats}
+    if change.kept and change.before:
+        formats |= change.before.readers.keys()
+    return SourceState(
+        first.kind,
+        source.stamp,
+        source.size,
+        source.revision,
+        readers_of(first.kind, formats, any(segment.rejects for segment in segments)),
+        mapping_hash(change.mapping),
+        [] if first.kind == "skipped" else segments,
+        first.collection,
+        sorted(source.entries),
+        first.sessions,
+        readings[-1].is_partial,
+        "empty" if first.skip_reason and not source.size else first.skip_reason,
+    )
+
+
+def _failure(change: Change, readings: Sequence[Reading], state: SourceState) -> str | None:
+    path = change.source.path
+    if error := next((reading.error for reading in readings if reading.error), None):
+        return error
+    if any(earlier.end != later.start for earlier, later in pairwise(state.segments)):
+        return f"{path}: it was rewritten while it was read; run again"
+    had_rows = change.before is not None and change.before.kind != "skipped"
+    if state.kind == "skipped" and change.source.is_named and not had_rows:
+        return unreadable(path, state.skip_reason)
+    return None
+
+
+def _loss(before: SourceState | None, after: SourceState) -> str | None:
+    if before is None:
+        return None
+    for count in ("trajectories", "steps"):
+        if (now := after.total(count)) < (held := before.total(count)):
+            return f"it now holds {now:,} {count} and the lake has {held:,}"
+    if lost := set(before.sessions) - set(after.sessions):
+        return f"it no longer holds session {min(lost)}"
+    return None
+
+
+def _refusal(path: str, loss: str) -> str:
+    return (
+        f"{path}: not read again, because {loss} (a rotated log or a cut download?); "
+        "the lake keeps its rows, unless you pass --replace"
+    )
+
+
+def _may_hold_runs(path: str, state: SourceState) -> bool:
+    """Settings and results are small JSON files. A skipped file that is more deserves a word."""
+    if state.skip_reason == UNKNOWN_JSON:
+        return state.size > 1 << 16 or ".jsonl" in path.rpartition("/")[2]
+    return state.skip_reason not in (NOT_JSON, "empty")
+
+
+def _count(readings: Sequence[Reading], summary: RunSummary) -> None:
+    summary.files += 1
+    for reading in readings:
+        summary.subagents += reading.subagents
+        summary.records_used += reading.used
+        for segment in reading.segments:
+            summary.trajectories += segment.trajectories
+            summary.rejects += segment.rejects
+            summary.catalog_rows += segment.catalog_rows
+        for totals, counts in (
+            (summary.records_left_out, reading.left_out),
+            (summary.unknown_types, reading.unknown_types),
+        ):
+            for name, count in counts.items():
+                totals[name] = totals.get(name, 0) + count
+
+
+def _doubt(warning: str, files: Counter[str]) -> str:
+    others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
+    times = f" ({files.total():,} trajectories)" if files.total() > 1 else ""
+    return f"{next(iter(files))}{others}: {warning}{times}"
+
+
+def _first_reject(readings: Sequence[Reading], lines_before: dict[int, int]) -> list[str]:
+    for reading in readings:
+        if reading.first_reject:
+            path, line, reason = reading.first_reject
+            place = f", line {line + lines_before[reading.segments[0].id]}" if line else ""
+            return [f"{path}{place}: {reason}"]
+    return []
+
+
+def _supersede(settlement: Settlement, manifest: Manifest) -> None:
+    """Files that were read one by one give way to a folder that now reads them as one trial."""
+    claimed = {
+        path: frozenset(state.entries)
+        for path, state in settlement.sources.items()
+        if state is not None and state.kind == "folder"
+    }
+    for path, state in manifest.sources.items() if claimed else ():
+        if is_claimed(path, claimed):
+            settlement.sources[path] = None
+            settlement.dropped |= {segment.id for segment in state.segments}

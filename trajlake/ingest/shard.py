@@ -1,0 +1,93 @@
+"""What goes to a worker, and the small receipt that comes back."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from trajlake.lake.layout import STAGING
+from trajlake.lake.manifest import DataFile, Segment, SourceKind
+from trajlake.sources.source import Source
+from trajlake.transforms.jsonio import JsonObject, fingerprint
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What all shards of a run share."""
+
+    lake: str
+    tokenizer: str
+    ingested_at: datetime
+    threads: int = 1  # for the tokenizer
+    limit: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A whole source, or those lines of a collection that start in a byte range."""
+
+    key: str  # equal keys give equal rows
+    source: Source
+    mapping: JsonObject | None
+    collection: str | None = None  # set for a range, whose format is already known
+    start: int = 0
+    end: int | None = None
+
+    @property
+    def size(self) -> int:
+        return max((self.end or self.source.size) - self.start, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    """The unit of work, of retry and of memory."""
+
+    pieces: tuple[Piece, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    @property
+    def receipt_path(self) -> str:
+        return f"{STAGING}/receipts/{fingerprint([piece.key for piece in self.pieces])}.json"
+
+
+@dataclass(slots=True)
+class Reading:
+    """What became of one piece."""
+
+    key: str
+    kind: SourceKind = "skipped"
+    segments: list[Segment] = field(default_factory=list)
+    collection: str | None = None
+    formats: list[str] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)
+    is_partial: bool = False
+    skip_reason: str | None = None
+    error: str | None = None
+    subagents: int = 0
+    used: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    unknown_types: dict[str, int] = field(default_factory=dict)
+    warnings: dict[str, int] = field(default_factory=dict)
+    first_reject: tuple[str, int | None, str] | None = None  # path, line and reason
+
+
+@dataclass(slots=True)
+class Receipt:
+    readings: list[Reading]
+    files: list[DataFile]
+
+    def to_bytes(self) -> bytes:
+        return orjson.dumps(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Receipt":
+        stored: dict[str, Any] = orjson.loads(data)
+        readings = [
+            Reading(**reading | {"segments": [Segment(**s) for s in reading["segments"]]})
+            for reading in stored["readings"]
+        ]
+        return cls(readings, [DataFile(**file) for file in stored["files"]])

@@ -1,0 +1,41 @@
+"""Where things are in a lake, and which columns each stored table has."""
+
+import re
+from collections.abc import Set
+from urllib.parse import quote
+
+from trajlake.transforms import columns
+from trajlake.transforms.catalog_columns import CATALOG_TABLES
+from trajlake.transforms.columns import Column
+
+MANIFEST = "manifest.json"
+WAREHOUSE = "warehouse.duckdb"
+LOCK = ".lock"
+STAGING = "_staging"
+RESOLVED = "resolved"
+
+PARTITIONED_TABLES = {
+    "trajectories": columns.TRAJECTORIES,
+    "events": columns.EVENTS,
+    "steps": columns.STEPS,
+}
+DATA_TABLES = {**PARTITIONED_TABLES, "rejects": columns.REJECTS, **CATALOG_TABLES}
+STORED_TABLES: dict[str, tuple[Column, ...]] = {**DATA_TABLES, **columns.RESOLVED_TABLES}
+
+FOLDERS = (*DATA_TABLES, RESOLVED)
+LAKE_ENTRIES = frozenset({MANIFEST, WAREHOUSE, LOCK, f"{STAGING}/", *(f"{f}/" for f in FOLDERS)})
+
+UNKNOWN_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# A published file's name starts with the generation of the commit that it was made for.
+PART_NAME = re.compile(r"part-(?P<generation>\d+)-[0-9a-f]+-\d+\.parquet")
+
+
+def table_folder(table: str, partition: tuple[str | None, str | None] = (None, None)) -> str:
+    if table not in PARTITIONED_TABLES:
+        return table if table in DATA_TABLES else f"{RESOLVED}/{table}"
+    harness, model = (quote(value, safe="") if value else UNKNOWN_PARTITION for value in partition)
+    return f"{table}/harness={harness}/model={model}"
+
+
+def looks_like_lake(entries: Set[str]) -> bool:
+    return {LOCK, f"{STAGING}/"} <= entries or {MANIFEST, "trajectories/", "events/"} <= entries

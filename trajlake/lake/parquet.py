@@ -1,0 +1,88 @@
+"""Writes a lake's Parquet files."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from trajlake.lake.layout import STAGING, STORED_TABLES
+from trajlake.lake.manifest import DataFile
+from trajlake.lake.store import Store
+from trajlake.transforms.jsonio import valid_text
+from trajlake.transforms.values import as_text
+
+ROW_GROUP_BYTES = 16 << 20
+
+ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "VARCHAR[]": pa.list_(pa.string()),
+}
+# Dictionaries and statistics cost time on long, unique texts and give nothing back.
+_LONG_TEXTS = {"text", "extra", "raw", "prompt", "final_output", "instruction", "text_hash"}
+
+
+@cache
+def schema_of(table: str) -> pa.Schema:
+    return pa.schema([(column.name, ARROW_TYPES[column.type]) for column in STORED_TABLES[table]])
+
+
+def to_arrow(table: str, columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    schema = schema_of(table)
+    arrays = [_to_array(columns[field.name], field.type) for field in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _to_array(values: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
+    try:
+        return pa.array(values, arrow_type)
+    except (UnicodeEncodeError, pa.ArrowTypeError):
+        if arrow_type != pa.string():
+            raise
+        # One odd label must not fail the batch that it is in.
+        texts = (as_text(value) for value in values)
+        return pa.array([text and valid_text(text) for text in texts], arrow_type)
+
+
+def checksum(stream: BinaryIO) -> str:
+    digest = xxhash.xxh3_64()
+    while data := stream.read(1 << 20):
+        digest.update(data)
+    return digest.hexdigest()
+
+
+class StagedFile:
+    """A file on its way to `folder`. Each `write` is a row group, and holds whole trajectories."""
+
+    def __init__(self, store: Store, table: str, folder: str) -> None:
+        self._store, self._table = store, table
+        self._path = f"{STAGING}/{folder}/{os.urandom(12).hex()}.parquet"
+        self._draft = store.draft(self._path)
+        self._rows = 0
+        self._segments: set[int] = set()
+        schema = schema_of(table)
+        short = [name for name in schema.names if name not in _LONG_TEXTS]
+        self._writer = pq.ParquetWriter(
+            self._draft, schema, compression="zstd", use_dictionary=short, write_statistics=short
+        )
+
+    def write(self, rows: pa.Table) -> None:
+        if rows.num_rows:
+            self._writer.write_table(rows, row_group_size=rows.num_rows)
+            self._rows += rows.num_rows
+            if "segment" in rows.column_names:
+                self._segments.update(rows["segment"].to_pylist())
+
+    def close(self) -> DataFile:
+        self._writer.close()
+        with self._draft.open("rb") as written:
+            digest, size = checksum(written), written.tell()
+        self._store.keep(self._draft, self._path)
+        return DataFile(self._path, self._table, self._rows, size, digest, sorted(self._segments))

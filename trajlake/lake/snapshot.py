@@ -1,0 +1,57 @@
+"""A lake as of one commit, and the SQL that reads its stored tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trajlake.errors import LakeError
+from trajlake.lake.layout import MANIFEST, PARTITIONED_TABLES, STORED_TABLES, UNKNOWN_PARTITION
+from trajlake.lake.manifest import DataFile, Manifest
+from trajlake.lake.store import Store, open_store
+
+_PARTITION_PATTERNS = {
+    "harness": "harness=([^/\\\\]*).model=[^/\\\\]*.[^/\\\\]*$",
+    "model": "model=([^/\\\\]*).[^/\\\\]*$",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    store: Store
+    manifest: Manifest
+
+    def select(self, table: str, files: Sequence[DataFile] | None = None) -> str:
+        """A SELECT of the physical rows of a table, or of some of its files."""
+        files = self.manifest.files_of(table) if files is None else files
+        columns = STORED_TABLES[table]
+        partition = _PARTITION_PATTERNS if table in PARTITIONED_TABLES else {}
+        if not files:
+            nulls = [f'NULL::{column.type} AS "{column.name}"' for column in columns]
+            nulls += [f"NULL::VARCHAR AS {name}" for name in partition]
+            return f"SELECT {', '.join(nulls)} WHERE false"
+        # DuckDB's own Hive reading would also take `key=value` folders above the lake.
+        selected = [f'"{column.name}"' for column in columns] + [
+            f"url_decode(nullif(regexp_extract(filename, '{pattern}', 1), '{UNKNOWN_PARTITION}'))"
+            f" AS {name}"
+            for name, pattern in partition.items()
+        ]
+        root = re.sub(r"[*?\[]", r"[\g<0>]", self.store.root)
+        paths = ", ".join(sql_string(f"{root}/{file.path}") for file in files)
+        return (
+            f"SELECT {', '.join(selected)} FROM read_parquet([{paths}], "
+            f"hive_partitioning = false, filename = {bool(partition)})"
+        )
+
+
+def open_snapshot(location: str) -> Snapshot:
+    store = open_store(location)
+    found = store.read_manifest()
+    if found is None:
+        raise LakeError(
+            f"no lake at {store.root}: make one with `trajlake run SOURCE`, or pass --lake"
+        )
+    return Snapshot(store, Manifest.from_bytes(found[0], store.url(MANIFEST)))
+
+
+def sql_string(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

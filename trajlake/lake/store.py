@@ -1,0 +1,193 @@
+"""The few file operations that a lake needs. Paths are relative to the lake."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from trajlake.errors import LakeError, cause_of
+from trajlake.lake.layout import LOCK, MANIFEST, STAGING
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class Store(ABC):
+    root: str
+
+    def url(self, path: str) -> str:
+        return f"{self.root}/{path}"
+
+    @abstractmethod
+    def open(self, path: str) -> BinaryIO:
+        """Raises FileNotFoundError."""
+
+    @abstractmethod
+    def list(self, folder: str) -> dict[str, int]:
+        """The size of every file at or below the path."""
+
+    @abstractmethod
+    def draft(self, path: str) -> Path:
+        """A local file to write, which `keep` then makes durable at `path`."""
+
+    @abstractmethod
+    def keep(self, draft: Path, path: str) -> None:
+        """Readers see the old file at `path` or the whole new one."""
+
+    @abstractmethod
+    def publish(self, moves: dict[str, str]) -> None:
+        """Make each staged file appear at a second path. The first stays, for a retry."""
+
+    @abstractmethod
+    def delete(self, paths: Iterable[str]) -> None: ...
+
+    @abstractmethod
+    def read_manifest(self) -> tuple[bytes, str] | None:
+        """The manifest and a token of its version, or None if there is none."""
+
+    @abstractmethod
+    def swap_manifest(self, data: bytes, version: str | None) -> str:
+        """Replace the manifest, if it is still at `version`. Returns the new version."""
+
+    @abstractmethod
+    def lock(self, wait_seconds: float) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def attach(self, connection: "DuckDBPyConnection") -> None:
+        """Let DuckDB read this store's URLs."""
+
+    @property
+    @abstractmethod
+    def excludes_other_writers(self) -> bool: ...
+
+    def write(self, path: str, data: bytes) -> None:
+        draft = self.draft(path)
+        draft.write_bytes(data)
+        self.keep(draft, path)
+
+    @contextmanager
+    def write_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LakeError(f"cannot write to {self.root}: {cause_of(error)}") from error
+
+
+def open_store(location: str) -> Store:
+    if location.startswith("s3://"):
+        from trajlake.lake.s3 import S3Store
+
+        return S3Store(location)
+    if "://" in location.removeprefix("file://"):
+        raise LakeError(f"{location}: a lake is a local folder or an s3:// prefix")
+    return LocalStore(location.removeprefix("file://"))
+
+
+class LocalStore(Store):
+    excludes_other_writers = True
+
+    def __init__(self, location: str) -> None:
+        self.root = os.path.realpath(os.path.expanduser(location))
+
+    def open(self, path: str) -> BinaryIO:
+        return open(self.url(path), "rb")
+
+    def list(self, folder: str) -> dict[str, int]:
+        top = self.url(folder)
+        paths = [os.path.join(at, name) for at, _, names in os.walk(top) for name in names]
+        sizes = {}
+        for path in [top] if os.path.isfile(top) else paths:
+            with suppress(FileNotFoundError):
+                sizes[Path(path[len(self.root) + 1 :]).as_posix()] = os.stat(path).st_size
+        return sizes
+
+    def draft(self, path: str) -> Path:
+        staging = Path(self.url(STAGING))
+        staging.mkdir(exist_ok=True)
+        return staging / f"{os.urandom(8).hex()}.draft"
+
+    def keep(self, draft: Path, path: str) -> None:
+        _sync(draft)
+        target = Path(self.url(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(draft, target)
+
+    def publish(self, moves: dict[str, str]) -> None:
+        folders: set[Path] = set()
+        for staged, path in moves.items():
+            target = Path(self.url(path))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            folders.update(target.parents[:3])
+            try:
+                os.link(self.url(staged), target)
+            except OSError:  # a file system without hard links
+                draft = self.draft(path)
+                shutil.copyfile(self.url(staged), draft)
+                self.keep(draft, path)
+        for folder in folders:
+            _sync_folder(folder)
+
+    def delete(self, paths: Iterable[str]) -> None:
+        folders: set[Path] = set()
+        for path in paths:
+            Path(self.url(path)).unlink(missing_ok=True)
+            folders.update(Path(path).parents[:-1])
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):  # not empty
+                os.rmdir(self.url(str(folder)))
+
+    def read_manifest(self) -> tuple[bytes, str] | None:
+        try:
+            return Path(self.url(MANIFEST)).read_bytes(), ""
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise LakeError(f"{self.url(MANIFEST)}: {cause_of(error)}") from None
+
+    def swap_manifest(self, data: bytes, version: str | None) -> str:
+        self.write(MANIFEST, data)  # the lock keeps other writers out
+        _sync_folder(Path(self.root))
+        return ""
+
+    @contextmanager
+    def lock(self, wait_seconds: float) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        is_new = not os.path.exists(self.root)
+        # The system holds this lock, and lets go when the process dies.
+        lock = FileLock(self.url(LOCK), thread_local=False)
+        try:
+            with self.write_errors():
+                try:
+                    os.makedirs(self.root, exist_ok=True)
+                    lock.acquire(timeout=wait_seconds)
+                except Timeout:
+                    raise LakeError(
+                        f"{self.root}: another trajlake process is writing to this lake; "
+                        "try again when it ends, or pass --wait SECONDS"
+                    ) from None
+            yield
+        finally:
+            with suppress(OSError):
+                if lock.is_locked and is_new and set(os.listdir(self.root)) <= {LOCK}:
+                    shutil.rmtree(self.root)  # a run that read nothing leaves nothing
+            lock.release()
+
+    def attach(self, connection: "DuckDBPyConnection") -> None:
+        """DuckDB reads local files by itself."""
+
+
+def _sync(path: Path, flags: int = os.O_RDWR) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # not every system can sync a folder
+        _sync(folder, os.O_RDONLY)

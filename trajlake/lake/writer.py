@@ -1,0 +1,165 @@
+"""The one writer of a lake: stages a change, commits it whole, and clears what is left."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from trajlake.errors import LakeError
+from trajlake.lake.layout import (
+    DATA_TABLES,
+    FOLDERS,
+    MANIFEST,
+    PART_NAME,
+    STAGING,
+    WAREHOUSE,
+    table_folder,
+)
+from trajlake.lake.manifest import DataFile, Manifest, SourceState
+from trajlake.lake.snapshot import Snapshot, open_snapshot
+from trajlake.lake.store import Store, open_store
+
+# Every commit merges a folder's small files once there are this many, so reads stay quick.
+_SMALL_FILES_ALLOWED = 16
+_SMALL_FILE_BYTES = 4 << 20
+
+
+@contextmanager
+def open_writer(
+    location: str, *, wait_seconds: float = 0, create: bool = False
+) -> Iterator["LakeWriter"]:
+    store = open_store(location)
+    if not create or store.read_manifest() is not None:
+        open_snapshot(location)  # a lake that we cannot read is not touched, not even locked
+    with store.lock(wait_seconds):
+        yield LakeWriter(store)
+
+
+class LakeWriter:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.manifest = Manifest()
+        self._version: str | None = None
+        if found := store.read_manifest():
+            self.manifest = Manifest.from_bytes(found[0], store.url(MANIFEST))
+            self._version = found[1]
+            return
+        with store.write_errors():
+            taken = next((folder for folder in FOLDERS if store.list(folder)), None)
+        if taken:
+            raise LakeError(
+                f"{store.root}: holds {taken}/ but no {MANIFEST}, so it is not safe to make a "
+                "lake there; restore the manifest, or choose another --lake"
+            )
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.store, self.manifest)
+
+    def commit(
+        self,
+        command: str,
+        *,
+        sources: Mapping[str, SourceState | None] = {},
+        added: Sequence[DataFile] = (),
+        dropped: Set[int] = frozenset(),
+        tokenizer: str | None = None,
+        merge_all: bool = False,
+        details: Mapping[str, Any] = {},
+    ) -> None:
+        """Set or remove `sources`, add staged files, and drop the old rows of some segments."""
+        manifest = self.manifest.successor()
+        manifest.tokenizer = manifest.tokenizer or tokenizer
+        for path, state in sources.items():
+            if state is None:
+                del manifest.sources[path]
+            else:
+                manifest.sources[path] = state
+        ended_at = datetime.now(UTC).isoformat(timespec="seconds")
+        manifest.runs.append({"command": command, "ended_at": ended_at, **details})
+        with self.store.write_errors():
+            if added or dropped or merge_all or not manifest.files:
+                manifest.files = self._staged_files(manifest, added, dropped, merge_all)
+            if self._version is None:  # so that table files never exist without a manifest
+                self._version = self.store.swap_manifest(Manifest().to_bytes(), None)
+            manifest.files = self._published(manifest)
+            self._version = self.store.swap_manifest(manifest.to_bytes(), self._version)
+            self.manifest = manifest
+            self.build_warehouse()
+            self.store.delete(self._debris())
+
+    def recover(self) -> None:
+        """Finish what a writer that died may have left undone."""
+        with self.store.write_errors():
+            debris = self._debris()
+            if self.manifest.files and (debris or not self.store.list(WAREHOUSE)):
+                self.build_warehouse()
+            self.store.delete(debris)
+
+    def build_warehouse(self) -> None:
+        from trajlake.warehouse.database import write_warehouse
+
+        with self.store.write_errors():
+            draft = self.store.draft(WAREHOUSE)
+            write_warehouse(self.snapshot, draft)
+            self.store.keep(draft, WAREHOUSE)  # a reader that has the old file open keeps it
+
+    def _staged_files(
+        self, manifest: Manifest, added: Sequence[DataFile], dropped: Set[int], merge_all: bool
+    ) -> list[DataFile]:
+        from trajlake.lake.parquet import StagedFile
+        from trajlake.lake.rewrite import MERGED_FILE_BYTES, merged, without_segments
+        from trajlake.resolve import resolve
+
+        files = [file for file in manifest.files if file.table in DATA_TABLES]
+        if not files:
+            # Outside readers fail on a folder with no file, and pyarrow on one where no
+            # partition has a value. No real slug is "none".
+            folders = {table: table_folder(table, ("none", "none")) for table in DATA_TABLES}
+            files = [StagedFile(self.store, t, folder).close() for t, folder in folders.items()]
+        files = [*without_segments(self.store, files, dropped), *added]
+        if merge_all:
+            files = merged(self.store, files, lambda f: f.size < MERGED_FILE_BYTES // 2, 2)
+        else:
+            # New text is left alone: a large first run would otherwise write it all twice.
+            fresh = {file.path for file in added if file.table == "events"}
+            files = merged(
+                self.store,
+                files,
+                lambda file: file.size < _SMALL_FILE_BYTES and file.path not in fresh,
+                _SMALL_FILES_ALLOWED,
+            )
+        return [*files, *resolve(Snapshot(self.store, Manifest(files=files)))]
+
+    def _published(self, manifest: Manifest) -> list[DataFile]:
+        prefix = f"part-{manifest.generation:06d}-{os.urandom(4).hex()}"
+        moves = {
+            file.path: f"{file.folder}/{prefix}-{number:05d}.parquet"
+            for number, file in enumerate(manifest.files)
+            if file.path.startswith(f"{STAGING}/")
+        }
+        self.store.publish(moves)
+        return [
+            replace(file, path=moves[file.path]) if file.path in moves else file
+            for file in manifest.files
+        ]
+
+    def _debris(self) -> list[str]:
+        """Files of ours that the manifest does not name. Staged files come last."""
+        live = {file.path for file in self.manifest.files}
+        debris = []
+        for path in (path for folder in FOLDERS for path in self.store.list(folder)):
+            name = PART_NAME.fullmatch(path.rpartition("/")[2])
+            # Without a lock, a later generation may be a commit that is still under way.
+            if (
+                name
+                and path not in live
+                and (
+                    self.store.excludes_other_writers
+                    or int(name["generation"]) <= self.manifest.generation
+                )
+            ):
+                debris.append(path)
+        return [*debris, *self.store.list(STAGING)]

@@ -1,0 +1,89 @@
+"""Turns links by session into links by trajectory id."""
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+# Subagents can share their parent's session id, so a parent is the run that says it started
+# this agent, or else the session's main run.
+_PARENTS = """
+    SELECT child.trajectory_id, child.parent_id
+    FROM runs AS child SEMI JOIN runs AS parent ON parent.trajectory_id = child.parent_id
+    UNION ALL
+    SELECT child.trajectory_id, parent.trajectory_id
+    FROM runs AS child
+    JOIN runs AS parent ON parent.session_id = child.parent_session_id
+    WHERE child.parent_id IS NULL
+        AND parent.row_key <> child.row_key
+        AND parent.harness IS NOT DISTINCT FROM child.harness
+        AND (
+            NOT parent.is_subagent
+            OR parent.session_id <> child.session_id
+            OR list_contains(parent.spawned_agent_ids, child.agent_id)
+        )
+    QUALIFY 1 = row_number() OVER (
+        PARTITION BY child.row_key
+        ORDER BY
+            list_contains(parent.spawned_agent_ids, child.agent_id) IS TRUE DESC,
+            parent.is_subagent,
+            parent.format = child.format DESC,
+            (child.started_at BETWEEN parent.started_at AND parent.ended_at) IS TRUE DESC,
+            parent.n_events DESC,
+            parent.trajectory_id
+    )
+"""
+
+_LINKS = """
+    CREATE TABLE links AS
+    WITH declared AS (
+        SELECT fork.row_key, origin.trajectory_id AS origin_id
+        FROM runs AS fork
+        JOIN runs AS origin ON origin.session_id = fork.forked_from_session_id
+        WHERE origin.row_key <> fork.row_key
+            AND origin.harness IS NOT DISTINCT FROM fork.harness
+            AND (NOT origin.is_subagent OR origin.parent_session_id <> origin.session_id)
+            AND origin.forked_from_session_id IS DISTINCT FROM origin.session_id
+        QUALIFY 1 = row_number() OVER (
+            PARTITION BY fork.row_key
+            ORDER BY origin.format = fork.format DESC, origin.n_events DESC, origin.trajectory_id
+        )
+    )
+    SELECT
+        task_matches.*,
+        families.parent_id,
+        coalesce(families.root_id, runs.trajectory_id) AS root_id,
+        coalesce(declared.origin_id, replay_origins.origin_id) AS forked_from_id
+    FROM runs
+    JOIN task_matches USING (row_key)
+    LEFT JOIN families USING (trajectory_id)
+    LEFT JOIN declared USING (row_key)
+    LEFT JOIN replay_origins USING (row_key)
+"""
+
+
+def link_trajectories(connection: DuckDBPyConnection) -> None:
+    """Creates `links` from `winners`, `task_matches` and `replay_origins`."""
+    connection.execute("""
+        CREATE TABLE runs AS
+        SELECT row_key, trajectory_id, session_id, harness, format, is_subagent, agent_id,
+            parent_id, parent_session_id, spawned_agent_ids, forked_from_session_id,
+            started_at, ended_at, n_events
+        FROM winners
+    """)
+    parent_of: dict[str, str] = {}
+    for child, parent in sorted(connection.execute(_PARENTS).fetchall()):
+        if _root(parent, parent_of) != child:  # damaged logs can name each other
+            parent_of[child] = parent
+    columns = {
+        "trajectory_id": list(parent_of),
+        "parent_id": list(parent_of.values()),
+        "root_id": [_root(child, parent_of) for child in parent_of],
+    }
+    schema = pa.schema([(name, pa.string()) for name in columns])
+    connection.register("families", pa.table(columns, schema))
+    connection.execute(_LINKS)
+
+
+def _root(trajectory_id: str, parent_of: dict[str, str]) -> str:
+    while trajectory_id in parent_of:
+        trajectory_id = parent_of[trajectory_id]
+    return trajectory_id

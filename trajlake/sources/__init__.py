@@ -1,0 +1,1 @@
+"""Finds source files, locally or remotely, and opens them as plain bytes."""

@@ -1,0 +1,50 @@
+"""What discovery finds: a file, or a folder that an adapter reads as one thing."""
+
+from dataclasses import dataclass
+
+from trajlake.transforms.jsonio import fingerprint
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    path: str  # its name in the lake: absolute or a URL, valid UTF-8, without a revision
+    location: str  # where to read it
+    size: int
+    stamp: str  # changes whenever the content may have changed
+    revision: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: str
+    name: str  # of the folder, file or glob that the user gave
+    files: dict[str, SourceFile]  # by path inside the folder; a lone file is under ""
+    folder_format: str | None = None
+    entries: frozenset[str] = frozenset()
+    is_named: bool = False  # the user named this very file, so it is not passed over
+
+    @property
+    def file(self) -> SourceFile:
+        return self.files[""]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+    @property
+    def stamp(self) -> str:
+        if self.folder_format is None:
+            return self.file.stamp
+        return fingerprint({name: file.stamp for name, file in self.files.items()})
+
+    @property
+    def revision(self) -> str | None:
+        return next((file.revision for file in self.files.values()), None)
+
+
+def file_stem(path: str) -> str:
+    """`runs.v2` for `a/runs.v2.jsonl.zst`."""
+    name = path.rstrip("/").rpartition("/")[2]
+    for suffix in (".zst", ".zstd", ".gz"):
+        name = name.removesuffix(suffix)
+    return name.rpartition(".")[0] or name

@@ -1,0 +1,125 @@
+"""Lists folders, the same way for the local disk and for a remote store."""
+
+import glob
+import os
+import re
+import stat
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from trajlake.errors import SourceError, cause_of
+from trajlake.sources.source import SourceFile
+
+GLOB_CHARACTER = re.compile(r"[*?\[]")
+
+
+@dataclass(slots=True)
+class Listing:
+    files: dict[str, SourceFile] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)  # name to path
+
+    @property
+    def entries(self) -> frozenset[str]:
+        return frozenset([*self.files, *(f"{name}/" for name in self.folders)])
+
+
+class Tree(Protocol):
+    def matches(self) -> list[SourceFile | str]:
+        """The files and folders that the user's words name."""
+
+    def list(self, folder: str) -> Listing: ...
+
+
+def printable(path: str) -> str:
+    """A path as valid text, even if its bytes are not UTF-8."""
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def canonical(location: str) -> str:
+    """Links are followed for folders only: a linked file's own name can say what it holds."""
+    path = os.path.abspath(os.path.expanduser(location.removeprefix("file://")))
+    if os.path.isdir(path):
+        return os.path.realpath(path)
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+class LocalTree:
+    def __init__(self, given: str) -> None:
+        self._given = given
+
+    def matches(self) -> list[SourceFile | str]:
+        path = canonical(self._given)
+        if os.path.lexists(path) or not GLOB_CHARACTER.search(self._given):
+            try:
+                return [self._match(path)]
+            except OSError as error:
+                raise SourceError(f"{self._given}: {cause_of(error).lower()}") from None
+        found = glob.glob(os.path.expanduser(self._given), recursive=True, include_hidden=True)
+        paths = sorted(canonical(p) for p in found if os.path.isfile(p) or os.path.isdir(p))
+        if not paths:
+            raise SourceError(f"{self._given}: no file matches the pattern")
+        return [self._match(path) for path in paths]
+
+    def list(self, folder: str) -> Listing:
+        listing = Listing()
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted(found, key=lambda entry: entry.name)
+            for entry in entries:
+                name = printable(entry.name)
+                if entry.is_dir():
+                    is_link = entry.is_symlink()
+                    listing.folders[name] = os.path.realpath(entry) if is_link else entry.path
+                elif entry.is_file():
+                    try:
+                        listing.files[name] = _local_file(entry.path, entry.stat())
+                    except FileNotFoundError:  # deleted since it was listed
+                        continue
+        except OSError as error:
+            raise SourceError(f"{printable(folder)}: {cause_of(error).lower()}") from None
+        return listing
+
+    def _match(self, path: str) -> SourceFile | str:
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return path
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError(f"{self._given}: not a regular file; save the stream to one first")
+        return _local_file(path, status)
+
+
+def _local_file(path: str, status: os.stat_result) -> SourceFile:
+    # The change time catches an edit that kept the size and restored the modification time.
+    stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return SourceFile(printable(path), path, status.st_size, stamp)
+
+
+class ListedTree:
+    """A remote folder, from one recursive listing of its files."""
+
+    def __init__(self, given: str, pattern: str, files: list[SourceFile]) -> None:
+        self._given, self._pattern = given, pattern
+        self._files = {file.path: file for file in sorted(files, key=lambda file: file.path)}
+        self._listings: dict[str, Listing] = defaultdict(Listing)
+        for path, file in self._files.items():
+            folder, _, name = path.rpartition("/")
+            self._listings[folder].files[name] = file
+            while not folder.endswith(":/"):
+                parent, _, name = folder.rpartition("/")
+                self._listings[parent].folders[name] = folder
+                folder = parent
+
+    def matches(self) -> list[SourceFile | str]:
+        paths = [self._pattern]
+        if self._pattern not in self._files and self._pattern not in self._listings:
+            from fsspec.utils import glob_translate
+
+            pattern = re.compile(glob_translate(self._pattern))
+            paths = sorted(filter(pattern.match, [*self._files, *self._listings]))
+        if not paths:
+            raise SourceError(f"{self._given}: no such file or folder")
+        return [self._files.get(path, path) for path in paths]
+
+    def list(self, folder: str) -> Listing:
+        return self._listings[folder]
