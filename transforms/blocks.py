@@ -8,6 +8,7 @@ from trajlake.transforms.values import as_flag, as_label, as_object, as_text, re
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", None}
 _MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "document", "input_file"}
+_OPAQUE = {"encrypted_content", "fallback", "container_upload"}
 _CALL_KEYS = {"type", "id", "name", "input"}
 _RESULT_KEYS = {"type", "tool_use_id", "content", "is_error"}
 
@@ -118,4 +119,4 @@ def _add_block(builder: Builder, block: Json, kind: Kind | None) -> None:
     elif block_type == "refusal" and isinstance(block.get("refusal"), str):
         add_text(builder, block["refusal"], kind, {"refusal": True})
     else:
-        builder.other(block_type, block, known=block_type in _MEDIA)
+        builder.other(block_type, block, known=block_type in _MEDIA or block_type in _OPAQUE)

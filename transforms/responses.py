@@ -24,9 +24,11 @@ _INLINE_OUTPUTS = {
 }
 _OUTPUT_KEYS = ("output", "tools")
 _UNMODELLED = {
+    "additional_tools",
     "compaction",
     "compaction_summary",
     "compaction_trigger",
+    "configuration_update",
     "context_compaction",
     "ghost_snapshot",
     "item_reference",

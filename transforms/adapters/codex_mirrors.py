@@ -39,6 +39,8 @@ class _Mirror:
 class Mirrors:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
+        # False where items are missing on purpose: a subagent's replay drops most of them.
+        self.recovers_output = True
         self._mirrors: list[_Mirror] = []
         self._start = 0  # of the turn, in the events
         self._outcomes: list[tuple[str, Event]] = []
@@ -68,7 +70,7 @@ class Mirrors:
             text, logged = mirror.text.strip(), texts[mirror.kind]
             if not text or text in logged or any(text in each for each in logged):
                 repeats.add(mirror.event)
-            elif not logged:
+            elif not logged and (self.recovers_output or mirror.kind == "prompt"):
                 self._recover(mirror)
         events[self._start :] = [event for event in turn if event not in repeats]
         self._mirrors, self._start = [], len(events)

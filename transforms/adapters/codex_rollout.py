@@ -9,9 +9,9 @@ from trajlake.transforms.adapters.codex_usage import UsageMatcher
 from trajlake.transforms.blocks import add_content, add_text, flatten
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.jsonio import Json, JsonObject, fingerprint, loads_embedded
-from trajlake.transforms.model import Step, Trajectory
+from trajlake.transforms.model import Event, Step, Trajectory
 from trajlake.transforms.responses import ResponsesItems, is_model_item, item_type
-from trajlake.transforms.values import as_int, as_label, as_object, as_time, rest
+from trajlake.transforms.values import as_int, as_label, as_list, as_object, as_time, rest
 
 NAME = "codex"
 
@@ -138,7 +138,8 @@ class _Run:
         base = header.get("history_base")
         self._has_unmarked_replay = self._first_own_ordinal is None and not base
         self._usage.inherits_total = bool(base or forked_from or parent)
-        self._usage.may_come_first = not base
+        self._usage.continues_a_file = bool(base)
+        self._mirrors.recovers_output = not (trajectory.is_subagent and forked_from)
         instructions = header.get("base_instructions")
         add_content(self.builder, as_object(instructions).get("text", instructions))
 
@@ -171,6 +172,8 @@ class _Run:
             self.trajectory.harness_error = None  # the run went on
         start = len(events)
         items.add(item, self._time, self._is_copied)
+        if item.get("role") == "user":
+            _apply_content_kinds(item, events[start:])
         if any(event.kind == "prompt" for event in events[start:]):
             self._usage.end_turn()
 
@@ -206,7 +209,7 @@ class _Run:
             self.builder.begin("system", timestamp=self._time, is_copied=self._is_copied)
         if kind in _TURN_STARTS:
             self._mirrors.end_turn()
-            self._usage.may_come_first = False  # versions that log turns put usage last
+            self._usage.logs_turns = True
         elif kind == "error":
             self.trajectory.harness_error = as_label(event.get("message")) or "error"
         elif not self._is_copied:
@@ -218,6 +221,15 @@ class _Run:
     def _note_subagent(self, thread_id: Json) -> None:
         if isinstance(thread_id, str) and thread_id not in self.trajectory.spawned_agent_ids:
             self.trajectory.spawned_agent_ids.append(thread_id)
+
+
+def _apply_content_kinds(item: JsonObject, events: list[Event]) -> None:
+    """From about 0.150 a message says where each of its blocks came from."""
+    metadata = as_object(item.get("internal_chat_message_metadata_passthrough"))
+    if len(origins := as_list(metadata.get("content_item_kinds"))) == len(events):
+        for origin, event in zip(map(str, origins), events, strict=True):
+            if event.text and origin != "unknown":
+                event.kind = "prompt" if origin.startswith("user.") else "context"
 
 
 class _Reader:

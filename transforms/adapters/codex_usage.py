@@ -19,9 +19,11 @@ class UsageMatcher:
 
     def __init__(self, builder: Builder, items: ResponsesItems) -> None:
         self._builder, self._items = builder, items
-        self.may_come_first = True
+        self.logs_turns = False  # every version that does puts usage last
         self.inherits_total = False  # a fork's running total starts at its parent's
+        self.continues_a_file = False  # and the parent's history is not replayed here
         self.prepaid: Step | None = None  # the latest step, if its usage came before it
+        self._has_come_last = False
         self._unpaid: Step | None = None
         self._early: Step | None = None
         self._total: Json = None
@@ -29,6 +31,11 @@ class UsageMatcher:
         self._turn_has_records = False
         self._last_record: Usage | None = None
         self._last_count: Step | None = None
+
+    @property
+    def _may_come_first(self) -> bool:
+        # A subagent's replay keeps the counts of responses whose items it drops.
+        return not (self.logs_turns and (self._has_come_last or self.inherits_total))
 
     def read_count(self, payload: JsonObject, blank: Step) -> str | None:
         info = as_object(payload.get("info")) or payload  # the first version had no `info`
@@ -45,7 +52,7 @@ class UsageMatcher:
         if not has_tokens(usage):
             return "a token count without usage"
         is_opening = before is None and not self._builder.trajectory.steps
-        if is_opening and self.inherits_total and (total != last or not self.may_come_first):
+        if is_opening and self.inherits_total and (total != last or self.continues_a_file):
             return _REPEATED
         if self._turn_has_records or _same_counts(usage, self._last_record):
             self._last_record = None
@@ -68,7 +75,7 @@ class UsageMatcher:
         return None
 
     def open(self, step: Step) -> None:
-        if self._early is not None and self.may_come_first:
+        if self._early is not None and self._may_come_first:
             step.usage, step.response_id = self._early.usage, self._early.response_id
             self.prepaid, self._unpaid, self._early = step, None, None
         else:
@@ -96,9 +103,11 @@ class UsageMatcher:
         self.flush()
         if step is None or step.is_copied != blank.is_copied:
             step = self._early = blank
+        else:
+            self._has_come_last = True
         step.usage, step.response_id = usage, response_id
         self._items.end_step()
-        if not self.may_come_first:
+        if not self._may_come_first:
             self.flush()
         return step
 
