@@ -9,6 +9,7 @@ select
     calls.tool_call_id, calls.tool_name, calls.tool_family,
     calls.text as arguments,
     results.text as result,
-    results.is_error, results.exit_code, results.duration_ms
+    results.is_error, results.exit_code, results.duration_ms,
+    results.seq as result_seq
 from calls
 left join results on results.trajectory_id = calls.trajectory_id and results.call_seq = calls.seq

@@ -1,9 +1,4 @@
 -- The copies that count, with what the resolve step settled laid over them.
-{% set recounted = [
-    'skills_invoked', 'final_output', 'n_events', 'n_turns', 'n_steps', 'n_tool_calls',
-    'n_tool_errors', 'logged_tokens', 'input_tokens', 'cache_read_tokens', 'cache_write_tokens',
-    'output_tokens', 'reasoning_tokens', 'cost_usd',
-] %}
 select
     stored.* replace (
         links.parent_id as parent_id,
@@ -13,9 +8,23 @@ select
         links.category as category,
         links.subcategory as subcategory,
         links.target_skill as target_skill,
-        {% for column in recounted %}
-        if(replay.row_key is null, stored.{{ column }}, replay.{{ column }}) as {{ column }},
-        {% endfor %}
+        if(replay.row_key is null, stored.skills_invoked, replay.skills_invoked) as skills_invoked,
+        if(replay.row_key is null, stored.final_output, replay.final_output) as final_output,
+        if(replay.row_key is null, stored.n_events, replay.n_events) as n_events,
+        if(replay.row_key is null, stored.n_turns, replay.n_turns) as n_turns,
+        if(replay.row_key is null, stored.n_steps, replay.n_steps) as n_steps,
+        if(replay.row_key is null, stored.n_tool_calls, replay.n_tool_calls) as n_tool_calls,
+        if(replay.row_key is null, stored.n_tool_errors, replay.n_tool_errors) as n_tool_errors,
+        if(replay.row_key is null, stored.logged_tokens, replay.logged_tokens) as logged_tokens,
+        if(replay.row_key is null, stored.input_tokens, replay.input_tokens) as input_tokens,
+        if(replay.row_key is null, stored.cache_read_tokens, replay.cache_read_tokens)
+            as cache_read_tokens,
+        if(replay.row_key is null, stored.cache_write_tokens, replay.cache_write_tokens)
+            as cache_write_tokens,
+        if(replay.row_key is null, stored.output_tokens, replay.output_tokens) as output_tokens,
+        if(replay.row_key is null, stored.reasoning_tokens, replay.reasoning_tokens)
+            as reasoning_tokens,
+        if(replay.row_key is null, stored.cost_usd, replay.cost_usd) as cost_usd,
         coalesce(replay.prompt, stored.prompt) as prompt,
         coalesce(replay.started_at, stored.started_at) as started_at
     ),

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -40,4 +40,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JS
 Where = Annotated[
     str | None,
     typer.Option("--where", metavar="SQL", help="A condition on the columns of trajectories."),
+]
+FormatName = Literal["table", "json", "csv", "markdown"]
+Format = Annotated[
+    FormatName | None, typer.Option("--format", help="How to print rows. [default: table]")
 ]

@@ -11,6 +11,11 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def safe_json(text: str) -> str:
+    """The same JSON value, with each character that `safe` would change written as an escape."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def one_line(text: str) -> str:
     return safe(text).replace("\n", "\\n").replace("\t", " ")
 
@@ -21,6 +26,11 @@ def print_error(message: str) -> None:
 
 def print_warning(message: str) -> None:
     print(f"warning: {one_line(message)}", file=sys.stderr)
+
+
+def print_note(message: str) -> None:
+    sys.stdout.flush()
+    print(one_line(message), file=sys.stderr)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -1,19 +1,187 @@
 """`trajlake sql`."""
 
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import duckdb
+import typer
 
-from trajlake.api import connect
-from trajlake.cli.options import Lake
-from trajlake.cli.output import safe
-from trajlake.errors import TrajlakeError, cause_of
+from trajlake.cli.formats import Rows, write_rows
+from trajlake.cli.options import Format, FormatName, Lake, Where
+from trajlake.cli.output import print_note, safe
+from trajlake.config import lake_location
+from trajlake.errors import TrajlakeError, UsageError, cause_of
+from trajlake.lake.snapshot import open_snapshot, sql_string
+from trajlake.warehouse.analyses import analyses
+from trajlake.warehouse.database import open_for_sql
+from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.filters import narrow
+from trajlake.warehouse.models import built_in_models, sql_name, suggestion
+from trajlake.warehouse.user_models import user_models
+
+_FORMAT_OF_SUFFIX: dict[str, FormatName] = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
 
-def command(query: str, lake: Lake = None) -> None:
-    """Run a query on the warehouse.
+def command(
+    query: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="QUERY",
+            help="SQL, the name of an analysis or a view, a .sql file, or - for standard input.",
+        ),
+    ] = None,
+    lake: Lake = None,
+    format_name: Format = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a .parquet, .csv, .json or .md file."
+        ),
+    ] = None,
+    params: Annotated[
+        list[str] | None,
+        typer.Option("--param", metavar="NAME=VALUE", help="A value for $NAME. Repeatable."),
+    ] = None,
+    where: Where = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="In CSV, leave formulas and control characters alone.")
+    ] = False,
+    list_analyses: Annotated[bool, typer.Option("--list", help="List the analyses.")] = False,
+    print_sql: Annotated[
+        bool, typer.Option("--print", help="Print the SQL instead of running it.")
+    ] = False,
+) -> None:
+    """Run a query or a named analysis on the warehouse.
 
-    Example: trajlake sql 'SELECT count(*) FROM trajectories'
+    Example: trajlake sql 'SELECT model, avg(n_steps) FROM runs GROUP BY ALL'
     """
+    if list_analyses:
+        _list_analyses(format_name)
+        return
+    sql = _read_query(query)
+    if print_sql:
+        print(safe(sql.rstrip()))
+        return
+    values = _parameters(params or [], sql)
+    if output and output.suffix.lower() != ".parquet":
+        format_name = format_name or _FORMAT_OF_SUFFIX.get(output.suffix.lower())
+        if format_name is None:
+            raise UsageError(f"{output}: end it in .parquet, .csv, .json or .md, or pass --format")
+    elif output and format_name:
+        raise UsageError(f"--format {format_name} cannot go with a .parquet file")
+    snapshot = open_snapshot(lake_location(lake))
+    views = [] if where is None else ["trajectories"]
+    connection = open_for_sql(snapshot, f"{sql}\n{where or ''}", views)
+    narrow(connection, where)
+    with sql_errors(connection, sql):
+        result = _execute(connection, sql, values)
+        if result is None:
+            print_note("The statement ran, and gave no rows.")
+        elif output:
+            _write_file(result, output, format_name, exact)
+        elif result.columns == ["explain_key", "explain_value"] and format_name is None:
+            print(safe("\n".join(plan for _, plan in result.fetchall())))
+        else:
+            write_rows(Rows.of(result), format_name, sys.stdout, exact=exact)
+
+
+def _list_analyses(format_name: FormatName | None) -> None:
+    listed = analyses().values()
+    if format_name not in (None, "table"):
+        rows = ((each.name, each.summary, each.parameters) for each in listed)
+        write_rows(Rows(["name", "summary", "params"], [False] * 3, rows), format_name, sys.stdout)
+        return
+    width = max(len(each.name) for each in listed)
+    for each in listed:
+        print(f"{each.name:{width}}  {each.summary}")
+        for name, description in each.parameters.items():
+            print(f"{'':{width}}    --param {name}: {description}")
+
+
+def _read_query(query: str | None) -> str:
+    if query is None and sys.stdin.isatty():
+        raise UsageError("give a query, or the name of an analysis from `trajlake sql --list`")
+    if query is not None and re.fullmatch(r"\w[\w-]*", query):
+        name, named = query.lower().replace("-", "_"), analyses()
+        if name in named:
+            return named[name].sql
+        views = [n for n, model in built_in_models().items() if model.schema == "main"]
+        if name in views or name in user_models():
+            return f"FROM {sql_name(name)}"
+        if not os.path.isfile(query):
+            hint = suggestion(name, [*named, *views]) or "; `trajlake sql --list` lists analyses"
+            raise TrajlakeError(f"no analysis or view {query}{hint}")
     try:
-        print(safe(str(connect(lake).sql(query))))
-    except duckdb.Error as error:
-        raise TrajlakeError(cause_of(error)) from None
+        if query is None or query == "-":
+            query, data = "standard input", sys.stdin.buffer.read()
+        elif re.fullmatch(r"\S+\.sql", query) or os.path.exists(query):
+            data = Path(query).read_bytes()
+        else:
+            query, data = "the query", os.fsencode(query)
+        sql = data.decode("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise TrajlakeError(f"{query}: {cause_of(error)}") from None
+    if not sql.strip():
+        raise UsageError(f"{query} is empty")
+    return sql
+
+
+def _parameters(params: list[str], sql: str) -> dict[str, str]:
+    used = re.findall(r"(?:\$|getvariable\s*\(\s*')(\w+)", sql.lower())
+    values = {}
+    for param in params:
+        name, equals, value = param.partition("=")
+        if not equals:
+            raise UsageError(f"--param {param}: expected NAME=VALUE")
+        if name.lower() not in used:
+            takes = ", ".join(dict.fromkeys(used)) or "none"
+            raise UsageError(f"--param {name}: no such parameter; the query takes {takes}")
+        values[name.lower()] = value
+    return values
+
+
+def _execute(
+    connection: duckdb.DuckDBPyConnection, sql: str, values: dict[str, str]
+) -> duckdb.DuckDBPyRelation | None:
+    """Runs the statements in order. The rows are those of the last."""
+    for name, value in values.items():
+        connection.execute(f"SET VARIABLE {sql_name(name)} = {sql_string(value)}")
+    result = None
+    for statement in connection.extract_statements(sql):
+        needed = {name.lower() for name in statement.named_parameters}
+        if missing := sorted(needed - values.keys()):
+            raise UsageError(f"${missing[0]} has no value: pass --param {missing[0]}=VALUE")
+        result = connection.sql(statement.query, params={n: values[n] for n in needed} or None)
+    return result
+
+
+def _write_file(
+    result: duckdb.DuckDBPyRelation, path: Path, format_name: FormatName | None, exact: bool
+) -> None:
+    """A query that fails half way leaves the file as it was."""
+    is_device = path.exists() and not path.is_file()
+    target = path if is_device else path.resolve()
+    draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as out:
+            if format_name:
+                write_rows(Rows.of(result), format_name, out, exact=exact, is_file=not is_device)
+        if not format_name:
+            # Parquet has no 128-bit integer, and DuckDB would write a sum as a float.
+            columns = [
+                f"#{number}{'::BIGINT' * (kind.id == 'hugeint')} AS {sql_name(name)}"
+                for number, (name, kind) in enumerate(
+                    zip(result.columns, result.types, strict=True), 1
+                )
+            ]
+            result.select(", ".join(columns)).to_parquet(str(draft), compression="zstd")
+        if not is_device:
+            draft.replace(target)
+    except OSError as error:
+        raise TrajlakeError(f"{path}: {cause_of(error)}") from None
+    finally:
+        if not is_device and draft.exists():
+            draft.unlink()

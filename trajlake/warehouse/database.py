@@ -1,15 +1,25 @@
 """DuckDB connections to a lake."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
-from trajlake.errors import LakeError, cause_of
-from trajlake.lake.layout import DATA_TABLES
+from trajlake.errors import LakeError, TrajlakeError, cause_of
 from trajlake.lake.snapshot import Snapshot
-from trajlake.warehouse.models import SOURCE_SCHEMA, in_build_order, load_models
+from trajlake.warehouse.models import Model, built_in_models, names_in
+from trajlake.warehouse.schema import add_comments
+from trajlake.warehouse.user_models import user_models
+from trajlake.warehouse.views import Views
+
+# SQL that looks at the catalog, or makes a view's name as it runs.
+_NEEDS_EVERY_VIEW = re.compile(
+    r"\b(show|pragma\w*|duckdb_\w+|information_schema|sqlite_\w+|pg_\w+|export)\b"
+    r"|\bquery(_table)?\s*\(",
+    re.IGNORECASE,
+)
 
 
 def new_connection(snapshot: Snapshot, database: str = ":memory:") -> duckdb.DuckDBPyConnection:
@@ -23,20 +33,34 @@ def new_connection(snapshot: Snapshot, database: str = ":memory:") -> duckdb.Duc
 def open_warehouse(
     snapshot: Snapshot, views: Iterable[str] | None = None, *, outlive_runs: bool = False
 ) -> duckdb.DuckDBPyConnection:
-    """An in-memory database with these views, or all of them.
+    """An in-memory database with these views, or with all of them and their descriptions.
 
     Each commit replaces the small resolved tables. `outlive_runs` copies them into memory, so
     that the connection still answers after a run that only added rows.
     """
+    if views is not None:
+        return _open_some(snapshot, views, "", outlive_runs)
     connection = new_connection(snapshot)
     with lake_errors(snapshot):
-        _create_views(connection, snapshot, views, outlive_runs)
+        _create_all(connection, snapshot, user_models(), outlive_runs)
     return connection
 
 
+def open_for_sql(
+    snapshot: Snapshot, sql: str | None, views: Iterable[str] = ()
+) -> duckdb.DuckDBPyConnection:
+    """An in-memory database with these views, and those that a query or a condition mentions."""
+    if sql and _NEEDS_EVERY_VIEW.search(sql):
+        return open_warehouse(snapshot)
+    return _open_some(snapshot, views, sql or "", copy_resolved=False)
+
+
 def write_warehouse(snapshot: Snapshot, path: Path) -> None:
+    own = {}
+    with suppress(TrajlakeError, OSError):  # queries report it; an ingest must not fail by it
+        own = user_models()
     with lake_errors(snapshot), new_connection(snapshot, str(path)) as connection:
-        _create_views(connection, snapshot, None, copy_resolved=False)
+        _create_all(connection, snapshot, own, copy_resolved=False)
 
 
 @contextmanager
@@ -49,18 +73,30 @@ def lake_errors(snapshot: Snapshot) -> Iterator[None]:
         ) from error
 
 
-def _create_views(
+def _create_all(
     connection: duckdb.DuckDBPyConnection,
     snapshot: Snapshot,
-    views: Iterable[str] | None,
+    own: Mapping[str, Model],
     copy_resolved: bool,
 ) -> None:
-    available = load_models()
-    models = in_build_order(available, available if views is None else views)
-    connection.execute(f"BEGIN; CREATE SCHEMA {SOURCE_SCHEMA}; CREATE SCHEMA staging")
-    for table in sorted({table for model in models for table in model.sources}):
-        kind = "TABLE" if copy_resolved and table not in DATA_TABLES else "VIEW"
-        connection.execute(f"CREATE {kind} {SOURCE_SCHEMA}.{table} AS {snapshot.select(table)}")
-    for model in models:
-        connection.execute(f'CREATE VIEW {model.schema}."{model.name}" AS {model.sql}')
+    connection.execute("BEGIN")
+    views = Views(connection, snapshot, {**built_in_models(), **own}, copy_resolved)
+    for name in built_in_models():
+        views.create(name)
+    add_comments(connection)
     connection.execute("COMMIT")
+    for name in own:
+        views.create_or_fail_on_use(name)
+
+
+def _open_some(
+    snapshot: Snapshot, names: Iterable[str], sql: str, copy_resolved: bool
+) -> duckdb.DuckDBPyConnection:
+    own = user_models() if sql else {}
+    views = Views(new_connection(snapshot), snapshot, {**built_in_models(), **own}, copy_resolved)
+    with lake_errors(snapshot):
+        for name in [*names, *names_in(sql, built_in_models())]:
+            views.create(name)
+        for name in names_in(sql, own):
+            views.create_or_fail_on_use(name)
+    return views.connection

@@ -1,58 +1,109 @@
-"""Loads the models, and renders their `ref()` and `source()` as dbt would."""
+"""Loads the models, and renders their `ref()`, `source()` and `var()` as dbt would."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from graphlib import TopologicalSorter
 from pathlib import Path
 
-import jinja2
-
 import trajlake.dbt_like_models
+from trajlake.errors import TrajlakeError, cause_of
+from trajlake.lake.layout import STORED_TABLES
 
 PROJECT = Path(trajlake.dbt_like_models.__file__).parent
 SOURCE_SCHEMA = "stored"
+TAXONOMY = "taxonomy"  # the one source that ships with trajlake and is in no lake
 _SCHEMA_OF_FOLDER = {"staging": "staging", "marts": "main"}
+_PLAIN_CALL = re.compile(r"\{\{ (ref|source|var)\('([^'\\]*)'(?:, '([^'\\]*)')?\) \}\}")
+
+
+class ModelError(TrajlakeError):
+    """A model cannot be read, rendered or created."""
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
     name: str
-    schema: str
+    path: Path
+    schema: str = "main"
+
+    @property
+    def relation(self) -> str:
+        return f"{self.schema}.{sql_name(self.name)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
     sql: str
-    refs: frozenset[str]
-    sources: frozenset[str]
+    refs: tuple[str, ...]
+    sources: tuple[str, ...]
 
 
 @cache
-def load_models() -> dict[str, Model]:
-    paths = [path for folder in _SCHEMA_OF_FOLDER for path in (PROJECT / folder).glob("*.sql")]
-    schemas = {path.stem: _SCHEMA_OF_FOLDER[path.parent.name] for path in paths}
-    return {path.stem: _render(path, schemas) for path in sorted(paths)}
+def built_in_models() -> Mapping[str, Model]:
+    return {
+        path.stem: Model(path.stem, path, schema)
+        for folder, schema in _SCHEMA_OF_FOLDER.items()
+        for path in sorted((PROJECT / folder).glob("*.sql"))
+    }
 
 
-def in_build_order(models: dict[str, Model], wanted: Iterable[str]) -> list[Model]:
-    """The wanted models and all that they refer to, each after those that it needs."""
-    graph: dict[str, frozenset[str]] = {}
-    pending = list(wanted)
-    while pending:
-        if (name := pending.pop()) not in graph:
-            graph[name] = models[name].refs
-            pending += graph[name]
-    return [models[name] for name in TopologicalSorter(graph).static_order()]
-
-
-def _render(path: Path, schemas: dict[str, str]) -> Model:
-    refs, sources = set(), set()
+def render(path: Path, models: Mapping[str, Model], variables: Mapping[str, str] = {}) -> Rendered:
+    refs: list[str] = []
+    sources: list[str] = []
 
     def ref(name: str) -> str:
-        refs.add(name)
-        return f'{schemas[name]}."{name}"'
+        if (model := models.get(name.lower())) is None:
+            raise ValueError(f"no model {name!r}{suggestion(name, models)}")
+        refs.append(model.name)
+        return model.relation
 
     def source(source_name: str, table: str) -> str:
-        sources.add(table)
-        return f'{SOURCE_SCHEMA}."{table}"'
+        if source_name != "lake" or table not in (*STORED_TABLES, TAXONOMY):
+            raise ValueError(f"no source {source_name}.{table}")
+        sources.append(table)
+        return f"{SOURCE_SCHEMA}.{sql_name(table)}"
 
-    template = jinja2.Template(path.read_text("utf-8"), undefined=jinja2.StrictUndefined)
-    sql = template.render(ref=ref, source=source)
-    return Model(path.stem, schemas[path.stem], sql, frozenset(refs), frozenset(sources))
+    def var(name: str, default: str | None = None) -> str:
+        if (value := variables.get(name, default)) is None:
+            raise ValueError(f"var {name!r} needs a default")
+        return value
+
+    functions: dict[str, Callable[..., str]] = {"ref": ref, "source": source, "var": var}
+    try:
+        sql = _expand(path.read_text("utf-8-sig"), functions)
+    except Exception as error:  # a user's template can raise anything
+        line = getattr(error, "lineno", None)
+        raise ModelError(f"{path}{f':{line}' if line else ''}: {cause_of(error)}") from None
+    return Rendered(sql, tuple(refs), tuple(sources))
+
+
+def names_in(sql: str, names: Iterable[str]) -> list[str]:
+    """Those that the text mentions. One too many, from a string or a comment, does no harm."""
+    lowered = sql.lower()
+    words = set(re.findall(r"\w+", lowered))
+    return [name for name in names if name in words or sql_name(name) in lowered]
+
+
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def suggestion(wrong: str, names: Iterable[str]) -> str:
+    """The end of an error message: the nearest name, if one is near."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(wrong.lower(), list(names), 1)
+    return f"; did you mean {near[0]}?" if near else ""
+
+
+def _expand(text: str, functions: Mapping[str, Callable[..., str]]) -> str:
+    # Starting Jinja takes longer than most queries, and the built-in models hold only plain calls.
+    if not re.search(r"\{[{%#]", _PLAIN_CALL.sub("", text)):
+        return _PLAIN_CALL.sub(
+            lambda call: functions[call[1]](*(a for a in call.groups()[1:] if a is not None)), text
+        )
+    import jinja2
+
+    template = jinja2.Template(text, undefined=jinja2.StrictUndefined)
+    return template.render(**functions, config=lambda **_: "")

@@ -1,0 +1,22 @@
+with
+
+-- A plugin's skill is logged as plugin:name.
+named as (
+    select
+        *,
+        [lower(string_split(name, ':')[-1]) for name in skills_invoked] as invoked,
+        lower(string_split(target_skill, ':')[-1]) as target
+    from {{ ref('runs') }}
+),
+
+by_skill as (select *, unnest(list_distinct(list_append(invoked, target))) as skill from named)
+
+select
+    {{ var('by', 'skill') }},
+    count(distinct trajectory_id) filter (list_contains(invoked, skill)) as invoked_in,
+    count(*) filter (skill = target) as target_of,
+    count(*) filter (skill = target and target_skill_invoked) as invoked_as_target,
+    invoked_as_target / nullif(target_of, 0) as target_skill_rate
+from by_skill
+group by all
+order by invoked_in desc, {{ var('by', 'skill') }}

@@ -1,0 +1,1 @@
+select category, subcategory from {{ source('lake', 'taxonomy') }}

@@ -1,0 +1,53 @@
+"""`trajlake show`."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.options import Lake
+from trajlake.cli.output import one_line, print_note, safe
+from trajlake.config import lake_location
+from trajlake.errors import UsageError
+from trajlake.lake.snapshot import open_snapshot
+from trajlake.reading.lookup import find_trajectory
+from trajlake.reading.transcript import event_lines, facts_of
+from trajlake.warehouse.database import open_warehouse
+from trajlake.warehouse.errors import sql_errors
+
+
+def command(
+    prefixes: Annotated[
+        list[str],
+        typer.Argument(metavar="ID [ID]", help="An id, a unique start of one, or a session id."),
+    ],
+    lake: Lake = None,
+    full: Annotated[bool, typer.Option("--full", help="Fold nothing.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option("--html", metavar="FILE", help="Write a page; two runs go side by side."),
+    ] = None,
+) -> None:
+    """Print a trajectory as a transcript, with long outputs folded.
+
+    Example: trajlake show 3fa9
+    """
+    if len(prefixes) > 2:
+        raise UsageError("give one id, or two to compare")
+    snapshot = open_snapshot(lake_location(lake))
+    connection = open_warehouse(snapshot, None if html else ["trajectories", "events"])
+    with sql_errors(connection, ""):
+        ids = [find_trajectory(connection, prefix) for prefix in prefixes]
+        if html:
+            import_module("trajlake.html.transcript").write_transcript(connection, ids, html)
+            print_note(f"Wrote {html}")
+            return
+        for number, trajectory_id in enumerate(ids):
+            if number:
+                print()
+            for label, value in facts_of(connection, trajectory_id):
+                print(f"{label:13}{one_line(value)}")
+            lines = event_lines(connection, trajectory_id, full)
+            sys.stdout.writelines(f"{safe(line)}\n" for line in lines)

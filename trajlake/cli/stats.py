@@ -1,0 +1,87 @@
+"""`trajlake stats`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.formats import Rows, json_array, write_rows
+from trajlake.cli.options import Format, FormatName, Lake, Where
+from trajlake.cli.output import print_note
+from trajlake.cli.stats_text import describe
+from trajlake.config import lake_location
+from trajlake.errors import UsageError
+from trajlake.lake.snapshot import open_snapshot
+from trajlake.warehouse.database import open_for_sql
+from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.filters import narrow
+from trajlake.warehouse.marts import MARTS, query_mart, views_under
+from trajlake.warehouse.models import suggestion
+
+_USUAL_TOPICS = ["overview", "tokens", "turns", "categories"]
+
+
+def command(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TOPIC]...", help=f"{', '.join(MARTS)}. [default: the first four, in short]"
+        ),
+    ] = None,
+    lake: Lake = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option("--by", metavar="COLUMN...", help="Group by these labels of a run."),
+    ] = None,
+    where: Where = None,
+    format_name: Format = None,
+) -> None:
+    """Print statistics of whole runs: subagents count with their root.
+
+    Example: trajlake stats tokens --by harness model
+    """
+    named, columns = _topics_and_columns(words or [], by or [])
+    topics = named or _USUAL_TOPICS
+    snapshot = open_snapshot(lake_location(lake))
+    views = [view for topic in topics for view in views_under(MARTS[topic])]
+    connection = open_for_sql(snapshot, where, views)
+    narrow(connection, where)
+    with sql_errors(connection, ""):
+        results = {t: Rows.of(query_mart(connection, MARTS[t], columns)) for t in topics}
+        if format_name not in (None, "table"):
+            _write_data(results, format_name)
+            return
+        for number, (topic, rows) in enumerate(results.items()):
+            records = [dict(zip(rows.names, row, strict=True)) for row in rows.values]
+            keys = MARTS[topic].grouping(columns)
+            lines = describe(topic, records, keys, snapshot.manifest.tokenizer, bool(named))
+            print("\n" * bool(number) + "\n".join(lines))
+    if not named and sys.stdout.isatty():
+        print()
+        print_note("More: trajlake stats tokens|turns|tools|skills, and trajlake sql --list")
+
+
+def _topics_and_columns(words: list[str], by: list[str]) -> tuple[list[str], list[str]]:
+    """An option takes one value, so the further columns of `--by a b` arrive as arguments."""
+    topics = list(dict.fromkeys(word for word in words if word in MARTS))
+    others = [word for word in words if word not in MARTS]
+    if others and not by:
+        hint = suggestion(others[0], MARTS) or f"; choose from {', '.join(MARTS)}"
+        raise UsageError(f"no topic {others[0]}{hint}")
+    if by and topics == ["overview"]:
+        raise UsageError("the overview is of the whole lake; narrow it with --where, not --by")
+    columns = " ".join([*by, *others]).lower().replace(",", " ").split()
+    return topics, list(dict.fromkeys(columns))
+
+
+def _write_data(results: dict[str, Rows], format_name: FormatName | None) -> None:
+    if format_name == "json" and len(results) > 1:
+        members = (f'"{MARTS[t].view}": {"".join(json_array(rows))}' for t, rows in results.items())
+        print("{" + ",\n".join(members) + "}")
+        return
+    for number, (topic, rows) in enumerate(results.items()):
+        if number:
+            print()
+        if format_name == "markdown" and len(results) > 1:
+            print(f"## {MARTS[topic].view}\n")
+        write_rows(rows, format_name, sys.stdout)

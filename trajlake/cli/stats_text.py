@@ -1,0 +1,206 @@
+"""The marts as text that reads well in 80 columns."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from trajlake.cli import tables
+from trajlake.cli.output import counted, one_line
+
+Record: TypeAlias = dict[str, Any]
+Figure: TypeAlias = tuple[str, str, Callable[[Any], str]]  # heading, column, how to write it
+
+_UNKNOWN = "-"
+_SPREAD = ("mean", "median", "p90", "p99", "max")
+_KINDS = ("system", "prompt", "context", "reasoning", "message", "tool_call", "tool_result")
+_ONLY_SUCCESSES = "only successes: a selected sample, from which no rate can be read"
+
+_whole = "{:,.0f}".format
+_tenths = "{:,.1f}".format
+_percent = "{:.1%}".format
+_dollars = "${:,.2f}".format
+_RUNS: Figure = ("runs", "trajectories", _whole)
+
+
+def describe(
+    topic: str, records: list[Record], keys: list[str], tokenizer: str | None, in_full: bool
+) -> Iterator[str]:
+    if not records:
+        yield f"{topic.capitalize()}: none."
+    elif topic == "overview":
+        yield from _overview(records[0], tokenizer)
+    elif topic == "tokens":
+        yield from _tokens(records, keys, in_full)
+    elif topic == "turns":
+        yield from _turns(records, keys, in_full)
+    elif topic == "categories":
+        yield from _categories(records, keys)
+    elif topic == "tools":
+        figures: list[Figure] = [
+            ("calls", "calls", _whole),
+            _RUNS,
+            ("no result", "unanswered", _whole),
+            ("status known", "calls_with_status", _whole),
+            ("errors", "errors", _whole),
+            ("rate", "error_rate", _percent),
+        ]
+        yield from _table("Tools", records, keys, figures)
+    else:
+        figures = [
+            ("invoked in", "invoked_in", _whole),
+            ("target of", "target_of", _whole),
+            ("invoked as target", "invoked_as_target", _whole),
+            ("rate", "target_skill_rate", _percent),
+        ]
+        yield from _table("Skills, in runs", records, keys, figures)
+
+
+def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
+    runs, known = lake["trajectories"], lake["successes"] + lake["failures"]
+
+    def with_mean(column: str) -> str:
+        return _whole(lake[column]) + (f" ({_tenths(lake[column] / runs)} a run)" if runs else "")
+
+    def listed(*nouns: tuple[str, str]) -> str:
+        return ", ".join(counted(lake[plural], noun, plural) for noun, plural in nouns)
+
+    usage = [
+        f"{write(lake[column])}{word}"
+        for column, write, word in [
+            ("input_tokens", _whole, " in"),
+            ("output_tokens", _whole, " out"),
+            ("cost_usd", _dollars, ""),
+        ]
+        if lake[column] is not None
+    ]
+    if lake["trajectories_with_usage"]:
+        usage[-1] += f" (from {counted(lake['trajectories_with_usage'], 'run')})"
+    success = f"{lake['successes']:,} of {counted(known, 'run')} with an outcome"
+    if lake["success_rate"] is not None:
+        success += f" ({_percent(lake['success_rate'])})"
+    facts = {
+        "Runs": f"{runs:,}, with {counted(lake['subagents'], 'subagent')} rolled in",
+        "Not counted": listed(("duplicate", "duplicates"), ("reject", "rejects")),
+        "From": listed(("collection", "collections"), ("harness", "harnesses"), ("model", "models")),
+        "On": listed(("task", "tasks"), ("category", "categories"), ("subcategory", "subcategories")),
+        "Steps": with_mean("steps"),
+        "Turns": with_mean("turns"),
+        "Tool calls": with_mean("tool_calls"),
+        "Logged tokens": with_mean("logged_tokens") + (f", by {tokenizer}" if tokenizer else ""),
+        "Reported usage": ", ".join(usage) or "none",
+        "Success": f"{success}; {_ONLY_SUCCESSES}" if lake["success_note"] else success,
+    }
+    if not known:
+        facts["Success"] = "no outcome is known"
+    if not lake["tasks"] and not lake["categories"]:
+        del facts["On"]
+    if lake["started_at"] and lake["ended_at"]:
+        facts["Logged"] = f"{lake['started_at']:%Y-%m-%d} to {lake['ended_at']:%Y-%m-%d}"
+    yield "Overview"
+    for label, fact in facts.items():
+        yield from textwrap.wrap(
+            one_line(fact),
+            max(tables.screen_width(), 40),
+            initial_indent=f"  {label:16}",
+            subsequent_indent=" " * 18,
+        )
+
+
+def _tokens(records: list[Record], keys: list[str], in_full: bool) -> Iterator[str]:
+    spread = [(name, f"{name}_tokens", _whole) for name in _SPREAD]
+    figures = [_RUNS, ("total", "logged_tokens", _whole), *spread]
+    yield from _table("Logged tokens a run", records, keys, figures)
+    yield ""
+    shares = [(kind.removeprefix("tool_"), f"{kind}_share", _percent) for kind in _KINDS]
+    yield from _table("Share of logged tokens, by kind", records, keys, shares)
+    if in_full:
+        counts = ("input", "cache_read", "cache_write", "output", "reasoning")
+        figures = [
+            ("runs", "trajectories_with_usage", _whole),
+            *((name.replace("_", " "), f"{name}_tokens", _whole) for name in counts),
+            ("cost", "cost_usd", _dollars),
+        ]
+        yield ""
+        yield from _table("Usage, as providers reported it", records, keys, figures)
+
+
+def _turns(records: list[Record], keys: list[str], in_full: bool) -> Iterator[str]:
+    measures = ["steps", "tool_calls", "turns"]
+    if in_full:
+        measures += [f"{role}_messages" for role in ("system", "user", "assistant", "tool")]
+    rows = [["", "total", *_SPREAD]]
+    for record in records:
+        for measure in measures:
+            spread = [_tenths(record[f"{name}_{measure}"]) for name in _SPREAD[:-1]]
+            total, most = _whole(record[measure]), _whole(record[f"max_{measure}"])
+            rows.append([f"  {measure.replace('_', ' ')}", total, *spread, most])
+    rows[0][0] = " " * 22
+    widths = tables.column_widths(rows)
+    lines = (tables.aligned(row, widths, [False] + [True] * 6) for row in rows)
+    yield f"Steps, tool calls and turns a run, by {', '.join(keys)}"
+    yield next(lines)
+    yield "-" * tables.total_width(widths)
+    for record in records:
+        runs = counted(record["trajectories"], "run")
+        yield from _label_lines(_labels(record, keys), f" ({runs})")
+        yield from (next(lines) for _ in measures)
+
+
+def _categories(records: list[Record], keys: list[str]) -> Iterator[str]:
+    figures: list[Figure] = [
+        _RUNS,
+        ("share", "share", _percent),
+        ("tokens", "mean_tokens", _whole),
+        ("steps", "mean_steps", _tenths),
+    ]
+    for record in records:
+        rate = record["success_rate"]
+        record["outcome"] = record["success_note"] and "all*" if rate is None else _percent(rate)
+    if any(record["outcome"] is not None for record in records):
+        figures.append(("success", "outcome", str))
+    yield from _table("Categories, with the mean tokens and steps a run", records, keys, figures)
+    if any(record["success_note"] for record in records):
+        yield f"* {_ONLY_SUCCESSES}"
+
+
+def _table(
+    title: str, records: list[Record], keys: list[str], figures: Sequence[Figure]
+) -> Iterator[str]:
+    """A line a group; where that is too wide, its labels get a line of their own."""
+    labels = [keys, *(_labels(record, keys) for record in records)]
+    numbers = [[heading for heading, _, _ in figures]] + [
+        [_UNKNOWN if record[name] is None else write(record[name]) for _, name, write in figures]
+        for record in records
+    ]
+    label_widths, number_widths = tables.column_widths(labels), tables.column_widths(numbers)
+    label_width, screen = tables.total_width(label_widths), tables.screen_width()
+    room = max(screen - tables.total_width(number_widths) - len(tables.GAP), 0)
+    yield title
+    for row, (label, number) in enumerate(zip(labels, numbers, strict=True)):
+        if label_width <= room:
+            left, width = tables.aligned(label, label_widths, [False] * len(keys)), label_width
+        else:
+            *above, left = _label_lines(label)
+            width = min(room, 40)
+            yield from above
+            if tables.width_of(left) > width:
+                yield left
+                left = ""
+        widths = [width, *number_widths]
+        yield tables.aligned([left, *number], widths, [False] + [True] * len(figures))
+        if row == 0:
+            yield "-" * tables.total_width(widths)
+
+
+def _labels(record: Record, keys: list[str]) -> list[str]:
+    values = (record[key] for key in keys)
+    return [
+        "(unknown)" if v is None else str(v).lower() if isinstance(v, bool) else one_line(str(v))
+        for v in values
+    ]
+
+
+def _label_lines(labels: list[str], ending: str = "") -> list[str]:
+    text = " / ".join(labels) + ending
+    width = max(tables.screen_width(), 40)
+    return textwrap.wrap(text, width, subsequent_indent=" ", break_on_hyphens=False) or [""]

@@ -1,0 +1,1 @@
+"""Reads single trajectories: finding them, their transcripts and their raw records."""

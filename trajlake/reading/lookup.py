@@ -1,0 +1,30 @@
+"""Finds a trajectory by the start of its id."""
+
+from duckdb import DuckDBPyConnection
+
+from trajlake.errors import TrajlakeError, UsageError
+from trajlake.lake.snapshot import sql_string
+
+_SHOWN = 5
+
+
+def find_trajectory(connection: DuckDBPyConnection, prefix: str) -> str:
+    """The id that is, or alone starts with, `prefix`; else the main run of that session."""
+    if not prefix:
+        raise UsageError("the id is empty")
+    # Quoted, since a bound parameter makes DuckDB import pandas.
+    text = sql_string(prefix.encode(errors="replace").decode())
+    for condition in (
+        f"starts_with(trajectory_id, {text})",
+        f"session_id = {text} AND parent_id IS NULL",
+    ):
+        rows = connection.execute(f"SELECT trajectory_id FROM trajectories WHERE {condition}")
+        ids: list[str] = sorted(row[0] for row in rows.fetchall())
+        if len(ids) == 1 or prefix in ids:
+            return ids[0]
+        if ids:
+            listed = ", ".join(ids[:_SHOWN]) + ", ..." * (len(ids) > _SHOWN)
+            raise TrajlakeError(f"{prefix} matches {len(ids):,} trajectories: {listed}")
+    raise TrajlakeError(
+        f"no trajectory's id starts with {prefix}; `trajlake search TEXT` finds trajectories"
+    )

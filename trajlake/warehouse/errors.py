@@ -1,0 +1,45 @@
+"""Turns DuckDB's errors into one line, with the near name for a wrong one."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from trajlake.errors import TrajlakeError, cause_of
+from trajlake.warehouse.models import built_in_models, names_in, sql_name, suggestion
+
+_NO_COLUMN = re.compile(r'(?:Referenced column|have a column named|Column) "([^"]+)"')
+_NO_TABLE = re.compile(r'Table with name "?([^"!]+?)"? does not exist')
+
+
+@contextmanager
+def sql_errors(connection: duckdb.DuckDBPyConnection, sql: str, what: str = "") -> Iterator[None]:
+    """Raises a TrajlakeError that starts with `what` for a fault in the user's SQL."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise TrajlakeError(what + explain(error, connection, sql)) from None
+
+
+def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str) -> str:
+    cause = cause_of(error)
+    views = [name for name, model in built_in_models().items() if model.schema == "main"]
+    if table := _NO_TABLE.search(cause):
+        hint = suggestion(table[1], views) or "; `trajlake sql 'SHOW TABLES'` lists them"
+        return f"no view {table[1]}{hint}"
+    if isinstance(error, duckdb.BinderException) and (column := _NO_COLUMN.search(cause)):
+        name = column[1]
+        candidates = re.findall(r'"(?:\w+\.)?([^"]+)"', str(error).partition("\n\n")[0])
+        for view in names_in(sql, views):
+            with suppress(duckdb.Error):  # the word may not be a view of this connection
+                candidates += connection.sql(f"FROM {sql_name(view)}").columns
+        if re.search(rf'(=|<>|like|,|\()\s*"{re.escape(name)}"', sql, re.IGNORECASE):
+            return f"no column {name}; text goes in single quotes: '{name}'"
+        if "not found" in cause or "does not" in cause:
+            hint = suggestion(name, {each for each in candidates if each != name})
+            return f"no column {name}{hint}"
+    if re.search(r"part-\d+-[0-9a-f]+-\d+\.parquet", cause):
+        return f"{cause}; `trajlake check` lists damaged files"
+    advice = re.search(r'^Did you mean "(.+)"\?', str(error), re.MULTILINE)
+    return f"{cause.rstrip('!')}; did you mean {advice[1]}?" if advice else cause

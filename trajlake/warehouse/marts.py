@@ -1,0 +1,61 @@
+"""The statistics marts, grouped as they are or by other columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from trajlake.errors import UsageError
+from trajlake.warehouse.models import built_in_models, render, sql_name, suggestion
+
+_RUN_KEYS = ("collection", "harness", "model")
+
+
+@dataclass(frozen=True, slots=True)
+class Mart:
+    view: str
+    keys: tuple[str, ...] = ()
+    subject: tuple[str, ...] = ()  # the keys that say what a row is about
+
+    def grouping(self, by: Sequence[str]) -> list[str]:
+        """`by` replaces the keys. The subject stays, unless `by` names a part of it."""
+        if not by or not self.keys:
+            return [*self.keys]
+        return [*by] if set(by) & set(self.subject) else [*by, *self.subject]
+
+
+MARTS = {
+    "overview": Mart("overview"),
+    "tokens": Mart("token_stats", _RUN_KEYS),
+    "turns": Mart("turn_stats", _RUN_KEYS),
+    "categories": Mart("category_stats", ("category", "subcategory"), ("category", "subcategory")),
+    "tools": Mart(
+        "tool_stats", ("harness", "tool_family", "tool_name"), ("tool_family", "tool_name")
+    ),
+    "skills": Mart("skill_stats", ("skill",), ("skill",)),
+}
+
+
+def query_mart(connection: DuckDBPyConnection, mart: Mart, by: Sequence[str]) -> DuckDBPyRelation:
+    """The connection needs the views that the mart refers to, but not the mart's own."""
+    keys = mart.grouping(by)
+    if by:
+        runs = connection.sql("FROM runs")
+        labels = [
+            name
+            for name, kind in zip(runs.columns, runs.types, strict=True)
+            if kind.id in ("varchar", "boolean") or name == "reward"
+        ]
+        allowed = list(dict.fromkeys([*labels, *mart.subject]))
+        for name in by:
+            if name not in allowed:
+                hint = suggestion(name, allowed) or f"; choose from {', '.join(allowed)}"
+                raise UsageError(f"--by: cannot group {mart.view} by {name}{hint}")
+    models = built_in_models()
+    variables = {"by": ", ".join(map(sql_name, keys))}
+    return connection.sql(render(models[mart.view].path, models, variables).sql)
+
+
+def views_under(mart: Mart) -> tuple[str, ...]:
+    models = built_in_models()
+    return render(models[mart.view].path, models).refs

@@ -1,0 +1,38 @@
+"""Reads schema.yml: the description and the data tests of each model and column."""
+
+from functools import cache
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from trajlake.lake.snapshot import sql_string
+from trajlake.warehouse.models import PROJECT, built_in_models, sql_name
+
+SCHEMA_FILE = PROJECT / "schema.yml"
+
+
+@cache
+def described_models() -> list[dict[str, Any]]:
+    import yaml
+
+    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    models: list[dict[str, Any]] = yaml.load(SCHEMA_FILE.read_bytes(), loader)["models"]
+    return models
+
+
+def add_comments(connection: DuckDBPyConnection) -> None:
+    """On each public view, and on each of its columns."""
+    statements = []
+    for described in described_models():
+        model = built_in_models()[described["name"]]
+        if model.schema != "main":
+            continue
+        statements.append(
+            f"COMMENT ON VIEW {model.relation} IS {sql_string(described['description'])}"
+        )
+        statements += [
+            f"COMMENT ON COLUMN {model.relation}.{sql_name(column['name'])} "
+            f"IS {sql_string(column['description'])}"
+            for column in described["columns"]
+        ]
+    connection.execute(";".join(statements))

@@ -1,0 +1,28 @@
+"""Finds the user's own models, in the folder that `models` in trajlake.toml names."""
+
+from pathlib import Path
+
+from trajlake.config import config_path, load_config
+from trajlake.errors import UsageError
+from trajlake.warehouse.models import Model, built_in_models
+
+
+def user_models() -> dict[str, Model]:
+    """By lower-case name, as DuckDB compares them."""
+    config = config_path()
+    # Checking the settings imports pydantic, which a query with no models of its own can skip.
+    if config is None or (config.is_file() and b"models" not in config.read_bytes()):
+        return {}
+    folder = load_config().models
+    if folder is None:
+        return {}
+    if not Path(folder).is_dir():
+        raise UsageError(f"{config}: models: {folder} is not a folder")
+    found: dict[str, Model] = {}
+    for path in sorted(Path(folder).rglob("[!.]*.sql")):
+        name = path.stem.lower()
+        if name in built_in_models() or name in found:
+            owner = found[name].path if name in found else "a built-in view"
+            raise UsageError(f"{path}: the name {name} is taken by {owner}")
+        found[name] = Model(name, path)
+    return found
