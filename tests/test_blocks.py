@@ -36,6 +36,15 @@ def test_a_result_is_one_event_however_many_blocks_it_has():
     assert (event.role, event.text, event.extra) == ("tool", "a\nb", {"media": [IMAGE]})
 
 
+def test_a_server_tools_result_has_no_encrypted_text_and_may_be_an_error():
+    hits = [{"type": "web_search_result", "encrypted_content": "xyz"}]
+    failure = {"type": "web_search_tool_result_error"}
+    blocks = [{"type": "web_search_tool_result", "content": each} for each in (hits, failure)]
+    found, failed = events_of("assistant", blocks)
+    assert (found.text, found.extra) == ('[{"type":"web_search_result"}]', {"opaque": ["xyz"]})
+    assert (found.is_error, failed.is_error) == (False, True)
+
+
 def test_data_that_happens_to_have_a_text_field_stays_whole():
     assert flatten([{"text": "a", "score": 1}]) == ('[{"text":"a","score":1}]', [])
 

@@ -7,8 +7,11 @@ from trajlake.transforms.model import Event, Kind
 from trajlake.transforms.values import as_flag, as_label, as_object, as_text, rest
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", None}
-_MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "document", "input_file"}
-_OPAQUE = {"encrypted_content", "fallback", "container_upload"}
+_MEDIA = {
+    *("image", "image_url", "input_image", "audio", "input_audio", "document", "input_file"),
+    "encrypted_content",
+}
+_UNMODELLED = {"fallback", "container_upload"}
 _CALL_KEYS = {"type", "id", "name", "input"}
 _RESULT_KEYS = {"type", "tool_use_id", "content", "is_error"}
 
@@ -93,6 +96,31 @@ def _is_media(block: Json) -> bool:
     return _type_of(block) in _MEDIA
 
 
+def _add_result_block(builder: Builder, block: JsonObject) -> None:
+    content, extra = block.get("content"), rest(block, _RESULT_KEYS)
+    is_error = bool(as_flag(block.get("is_error")))  # Anthropic omits it when false
+    if block["type"] != "tool_result":  # the provider ran the tool
+        is_error |= (_type_of(content) or "").endswith("_error")
+        opaque: list[Json] = []
+        content = _without_opaque(content, opaque)
+        if opaque:
+            extra["opaque"] = opaque
+    call_id = as_label(block.get("tool_use_id"))
+    add_result(builder, content, call_id, is_error=is_error, extra=extra)
+
+
+def _without_opaque(value: Json, opaque: list[Json]) -> Json:
+    """Search hits come with encrypted pages and fetched files in base64. Those are no text."""
+    if isinstance(value, list):
+        return [_without_opaque(each, opaque) for each in value]
+    if not isinstance(value, dict) or _type_of(value) == "image":
+        return value
+    key = "data" if _type_of(value) == "base64" else "encrypted_content"
+    if key in value:
+        opaque.append(value[key])
+    return {name: _without_opaque(each, opaque) for name, each in value.items() if name != key}
+
+
 def _add_block(builder: Builder, block: Json, kind: Kind | None) -> None:
     if not isinstance(block, dict):
         add_text(builder, as_text(block) or "", kind)
@@ -109,14 +137,8 @@ def _add_block(builder: Builder, block: Json, kind: Kind | None) -> None:
         name, call_id = as_label(block.get("name")), as_label(block.get("id"))
         builder.call(name, block.get("input"), call_id, rest(block, _CALL_KEYS))
     elif block_type.endswith("tool_result"):
-        add_result(
-            builder,
-            block.get("content"),
-            as_label(block.get("tool_use_id")),
-            is_error=bool(as_flag(block.get("is_error"))),  # Anthropic omits it when false
-            extra=rest(block, _RESULT_KEYS),
-        )
+        _add_result_block(builder, block)
     elif block_type == "refusal" and isinstance(block.get("refusal"), str):
         add_text(builder, block["refusal"], kind, {"refusal": True})
     else:
-        builder.other(block_type, block, known=block_type in _MEDIA or block_type in _OPAQUE)
+        builder.other(block_type, block, known=block_type in _MEDIA or block_type in _UNMODELLED)

@@ -58,7 +58,6 @@ class Thread:
         self._user_lines = 0
         self._command: Event | None = None  # a slash command that nothing has answered yet
         self._reuses_ids = False
-        self._is_identified = False
 
     def add_message(self, record: JsonObject) -> str | None:
         message = record.get("message")
@@ -101,14 +100,8 @@ class Thread:
     def _begin(self, role: Role, record: JsonObject, step: Step | None = None) -> None:
         # Bookkeeping can open two files of one session alike, so the id rests on the first
         # record with a uuid, or failing that on the first response.
-        if not self._is_identified and ("uuid" in record or step is not None):
-            self.trajectory.first_record = record.get("uuid") and [
-                record["uuid"],
-                record.get("timestamp"),
-                as_object(record.get("message")).get("content"),
-            ]
-            self.trajectory.first_record = self.trajectory.first_record or record
-            self._is_identified = True
+        if self.trajectory.first_record is None and ("uuid" in record or step is not None):
+            self.trajectory.first_record = record
         self.builder.begin(
             role,
             step=step,
@@ -258,5 +251,5 @@ def _response_key(record: JsonObject, message: JsonObject) -> str | None:
 def _duration_ms(details: JsonObject) -> int | None:
     for key, scale in (("durationMs", 1), ("totalDurationMs", 1), ("durationSeconds", 1000)):
         if (duration := as_number(details.get(key))) is not None:
-            return as_count(round(duration * scale))
+            return as_count(round(duration * scale, 0))
     return None

@@ -85,6 +85,7 @@ class Mirrors:
                 event.extra["content"] = without_repeats(event.extra["content"], result.text)
         if self._recovered:
             self._give_steps()
+        trajectory.events = [event for event in trajectory.events if not _is_place_holder(event)]
         numbers: dict[Step | int, int] = {}  # closes the gaps that the mirrors left
         for event in trajectory.events:
             key = event.step if event.step and event.role == "assistant" else event.message_index
@@ -108,10 +109,15 @@ class Mirrors:
                 model = self._recovered[event]
                 step = step or Step(model, timestamp=event.timestamp, is_copied=event.is_copied)
                 event.step = step
-            elif event.kind != "other" or as_object(event.extra).get("type") == UNLOGGED_RESPONSE:
+            elif event.kind != "other" or _is_place_holder(event):
                 step = event.step if event.role == "assistant" else None
         ordered = [event.step for event in trajectory.events if event.step is not None]
         trajectory.steps = list(dict.fromkeys([*ordered, *trajectory.steps]))
+
+
+def _is_place_holder(event: Event) -> bool:
+    """It marks where usage without items was logged, until the steps are settled."""
+    return event.kind == "other" and as_object(event.extra).get("type") == UNLOGGED_RESPONSE
 
 
 def _settle_prompts(turn: list[Event], typed: set[str]) -> None:

@@ -14,7 +14,7 @@ _REPEATED = "usage that is already counted"
 class UsageMatcher:
     """Usage comes after a response's items or after their outputs; in autumn 2025, before them.
 
-    Both readers take `blank`, a step with the model, time and copied flag of the record.
+    `blank` is a new step with the model, time and copied flag of the record.
     """
 
     def __init__(self, builder: Builder, items: ResponsesItems) -> None:
