@@ -129,8 +129,12 @@ def _chat_name(messages: list[Json]) -> str:
     for message in map(as_object, messages):
         if "from" in message:
             return "sharegpt"
-        if message.get("tool_calls"):
-            return name
+        if message.get("tool_calls") and "role" in message:
+            return "openai-chat"
+        if "parts" in message:
+            return "gemini"
+        if message and "role" not in message:
+            name = "chat"
         if message.get("role") in ("tool_call", "tool_response"):
             return "ms-swift"
         for block in as_list(message.get("content")):
