@@ -4,28 +4,23 @@ from collections.abc import Sequence
 
 from trajlake.transforms import chat_names as names
 from trajlake.transforms import inline
-from trajlake.transforms.blocks import add_content, add_function_call, add_result, add_text
+from trajlake.transforms.blocks import add_content, add_text
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.chat_blocks import standard_content
 from trajlake.transforms.chat_names import first_key, take
+from trajlake.transforms.chat_tools import ChatTools, fill_outcome, named_call, take_calls
 from trajlake.transforms.jsonio import Json, JsonObject
-from trajlake.transforms.model import Event, Kind, Step, Usage
+from trajlake.transforms.model import Kind, Step, Usage
 from trajlake.transforms.paths import decoded
-from trajlake.transforms.tools import read_outcome
 from trajlake.transforms.usage import read_usage
 from trajlake.transforms.values import (
-    as_flag,
-    as_int,
     as_label,
     as_list,
     as_object,
-    as_text,
     as_time,
 )
 
-_RESULT_CONTENT = (*names.CONTENT_KEYS, *names.RESULT_KEYS)
-_CALL_ID = (*names.CALL_ID_KEYS, "id")
-_PLAIN_CALL = {"id", "type", "function", "index", "custom"}
+_ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
 
 
 def add_messages(builder: Builder, messages: Sequence[Json]) -> None:
@@ -42,7 +37,7 @@ class ChatMessages:
     def __init__(self, builder: Builder, *, inline_calls: bool = True) -> None:
         self._builder = builder
         self._inline_calls = inline_calls
-        self._has_tagged_calls = False
+        self._tools = ChatTools(builder)
         self._open_step: Step | None = None  # the last message's, if the model wrote it
         self._has_only_reasoned = False
         self._steps_by_id: dict[str, Step] = {}
@@ -71,7 +66,7 @@ class ChatMessages:
         self._open_step = step
         for event in builder.trajectory.events[first:]:
             if event.kind == "tool_result" and event.exit_code is None:
-                _read_outcome(event)
+                fill_outcome(event)
         if extra := {key: value for key, value in left.items() if value not in (None, "", [], {})}:
             if len(builder.trajectory.events) == first:
                 builder.other("message", extra, known=True)
@@ -87,7 +82,7 @@ class ChatMessages:
             del left[time_key]
         if role == "tool" or (role == "user" and left.get("tool_call_id")):
             builder.begin("tool", timestamp=time)
-            self._add_results(left)
+            self._tools.add_results(left)
         elif role in ("system", "user", "context"):
             builder.begin("system" if role == "system" else "user", timestamp=time)
             is_injected = role == "context" or left.get("isMeta") is True
@@ -98,11 +93,12 @@ class ChatMessages:
         else:
             step = self._step_for(role, left)
             builder.begin("assistant", step=step, timestamp=time)
-            return self._add_response(role, left, step)
+            self._add_response(role, left, step)
+            return step
         return None
 
     def _add_input(self, content: Json, kind: Kind | None) -> None:
-        is_tagged = self._has_tagged_calls and isinstance(content, str)
+        is_tagged = self._tools.has_tagged_calls and isinstance(content, str)
         if is_tagged and (outputs := inline.split_responses(content)):
             for output in outputs:
                 self._builder.result(output)
@@ -133,20 +129,20 @@ class ChatMessages:
             _describe(step, left)
         return step
 
-    def _add_response(self, role: str, left: JsonObject, step: Step) -> Step | None:
+    def _add_response(self, role: str, left: JsonObject, step: Step) -> None:
         builder = self._builder
         events = builder.trajectory.events
         first = len(events)
         if role == "tool_call" and first_key(left, (*names.TOOL_NAME_KEYS, "function")):
-            calls, content = [_named_call(left)], None
+            calls, content = [named_call(left)], None
         else:
-            calls = _take_calls(left)
+            calls = take_calls(left)
             content = standard_content(take(left, names.CONTENT_KEYS))
         self._add_reasoning(left, content)
         if role == "reasoning":
             add_content(builder, content, "reasoning")
         elif role == "tool_call" and not calls:
-            self._add_call_text(content)
+            self._tools.add_call_text(content)
         elif isinstance(content, str):
             self._add_said(content, self._inline_calls and not calls)
         else:
@@ -159,14 +155,15 @@ class ChatMessages:
             add_text(builder, left.pop("refusal"), extra={"refusal": True})
         known = {event.tool_call_id for event in events[first:] if event.kind == "tool_call"}
         known.discard(None)  # some loggers write each call both as a block and in `tool_calls`
-        answered = [self._add_call(call) for call in calls if as_label(call.get("id")) not in known]
+        answered = [
+            self._tools.add_call(call) for call in calls if as_label(call.get("id")) not in known
+        ]
         self._has_only_reasoned = len(events) > first and all(
             event.kind == "reasoning" for event in events[first:]
         )
         if len(events) == first and not any(event.step is step for event in events[-1:]):
             builder.add("message", "")  # an empty response is a step all the same
-        self._add_own_results(answered, take(left, names.RESULTS_KEYS))
-        return step
+        self._tools.add_own_results(answered, take(left, names.RESULTS_KEYS))
 
     def _add_reasoning(self, left: JsonObject, content: Json) -> None:
         seen: list[Json] = [as_object(block).get("thinking") for block in as_list(content)]
@@ -195,95 +192,8 @@ class ChatMessages:
             if isinstance(piece, str):
                 add_text(builder, piece)
             else:
-                self._has_tagged_calls = True
-                self._add_call(piece)
-
-    def _add_call_text(self, content: Json) -> None:
-        """The content of a message whose role says that it is a call."""
-        self._has_tagged_calls = True
-        if isinstance(content, str):
-            reasoning, content = inline.split_reasoning(content)
-            add_text(self._builder, reasoning or "", "reasoning")
-        pieces: Sequence[Json] = inline.parse_calls(content)
-        if not pieces and isinstance(content, str):
-            pieces = inline.split_calls(content)
-        if not any(isinstance(piece, dict) for piece in pieces):
-            pieces = [inline.broken_call(as_text(content) or "")]
-        for piece in pieces:
-            if isinstance(piece, str):
-                add_text(self._builder, piece)
-            else:
-                self._add_call(piece)
-
-    def _add_call(self, call: JsonObject) -> tuple[Event, Json]:
-        """Returns the call's event, and its output where that is logged inside it."""
-        if call.keys() <= _PLAIN_CALL and not isinstance(call.get("function"), str):
-            return add_function_call(self._builder, call), None
-        left = dict(call)
-        if isinstance(left.get("function"), dict):
-            left |= left.pop("function")
-        output = take(left, names.RESULT_KEYS)
-        standard = {
-            "name": take(left, (*names.TOOL_NAME_KEYS, "function")),
-            "arguments": take(left, names.ARGUMENT_KEYS),
-            "call_id": take(left, _CALL_ID),
-        }
-        event = add_function_call(self._builder, standard)
-        extra = {k: v for k, v in left.items() if v is not None and k not in ("type", "index")}
-        event.extra = extra or None
-        return event, output
-
-    def _add_own_results(self, answered: list[tuple[Event, Json]], results: Json) -> None:
-        builder = self._builder
-        if results in (None, []) and all(output is None for _, output in answered):
-            return
-        builder.begin("tool", timestamp=builder.timestamp)
-        for call, output in answered:
-            if output is not None:
-                add_result(builder, output, call=call)
-        if isinstance(results, dict) and results.keys() == {"results"}:
-            results = results["results"]
-        for result in results if isinstance(results, list) else [results]:
-            if isinstance(result, dict) and first_key(result, _RESULT_CONTENT):
-                left = dict(result)
-                self._add_results(left)
-                builder.trajectory.events[-1].extra = left or None
-            elif result is not None:
-                add_result(builder, result)
-
-    def _add_results(self, left: JsonObject) -> None:
-        builder = self._builder
-        content = take(left, _RESULT_CONTENT)
-        call_id = as_label(take(left, (*names.CALL_ID_KEYS, "source_call_id")))
-        if isinstance(content, list) and content:
-            blocks = standard_content(content)
-            if all(as_object(block).get("type") == "tool_result" for block in blocks):
-                add_content(builder, [{"tool_use_id": call_id} | block for block in blocks])
-                return
-        name = as_label(take(left, names.TOOL_NAME_KEYS)) if left else None
-        is_tagged = self._has_tagged_calls and isinstance(content, str)
-        for output in (inline.split_responses(content) if is_tagged else None) or [content]:
-            event = add_result(builder, output, call_id, name=name)
-        if left:
-            event.is_error = as_flag(take(left, ("is_error", "isError")))
-            if event.is_error is None and left.get("status") in ("error", "success"):
-                event.is_error = left.pop("status") == "error"
-            event.exit_code = as_int(left.get(first_key(left, ("exit_code", "returncode"))))
-            event.duration_ms = as_int(left.get("duration_ms"))
-            if event.is_error is None and event.exit_code is not None:
-                event.is_error = event.exit_code != 0
-
-
-_ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
-
-
-def _read_outcome(result: Event) -> None:
-    """A harness writes the exit code into the output, whatever dialect it is saved in later."""
-    result.exit_code, duration_ms = read_outcome(result.text)
-    if result.duration_ms is None:
-        result.duration_ms = duration_ms
-    if result.exit_code is not None and not result.is_error:
-        result.is_error = result.exit_code != 0
+                self._tools.has_tagged_calls = True
+                self._tools.add_call(piece)
 
 
 def _describe(step: Step, left: JsonObject) -> None:
@@ -299,28 +209,6 @@ def _describe(step: Step, left: JsonObject) -> None:
         step.usage = usage
         if key == "usage":
             del left[key]
-
-
-def _take_calls(left: JsonObject) -> list[JsonObject]:
-    key = first_key(left, names.CALLS_KEYS)
-    value = decoded(left.get(key))
-    calls = [decoded(call) for call in value] if isinstance(value, list) else [value]
-    if not value or not all(isinstance(call, dict) for call in calls):
-        return []
-    del left[key]
-    return calls
-
-
-def _named_call(left: JsonObject) -> JsonObject:
-    """The message is itself the call."""
-    call = dict(left)
-    left.clear()
-    if not first_key(call, (*names.ARGUMENT_KEYS, "function")):
-        content = take(call, names.CONTENT_KEYS)
-        inner = inline.parse_calls(content)
-        is_whole_call = len(inner) == 1 and first_key(inner[0], names.ARGUMENT_KEYS)
-        call |= inner[0] if is_whole_call else {"arguments": content}
-    return call
 
 
 def _reasoning_text(value: Json) -> str:

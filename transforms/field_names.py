@@ -1,9 +1,9 @@
 """The names that records give to a run's fields, and how each value is read."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from trajlake.transforms.catalog_paths import Place
 from trajlake.transforms.jsonio import Json
 from trajlake.transforms.labels import strip_variant, task_label_of, variant_of
 from trajlake.transforms.model import Usage
@@ -12,7 +12,6 @@ from trajlake.transforms.usage import read_usage
 from trajlake.transforms.values import as_count, as_flag, as_label, as_number, as_reward, as_time
 
 _MAX_NAME = 300
-_NUMBERED_TASK = re.compile(r"task[_-]?\d+")
 _TASK_FILES = ("task.toml", "instruction.md")
 
 
@@ -42,15 +41,10 @@ def _task_id(value: Json) -> str | None:
 
 
 def task_of_path(value: Json) -> str | None:
-    """The task that a path names: its last folder that is no variant."""
-    parts = strip_variant((_name(value) or "").replace("\\", "/").rstrip("/")).split("/")
+    """The id that the task catalog gives to the folder at this path."""
+    parts = (_name(value) or "").replace("\\", "/").split("/")
     parts = [part for part in parts if part and part not in _TASK_FILES]
-    return strip_variant("/".join(parts)).rpartition("/")[2] or None
-
-
-def is_weak_task_id(task_id: str) -> bool:
-    """`task1` numbers the tasks of one template, so any other name is a better id."""
-    return _NUMBERED_TASK.fullmatch(task_id) is not None
+    return Place.of((), parts).task_id if parts else None
 
 
 def _variant(value: Json) -> str | None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from trajlake.transforms.field_names import FIELDS, is_weak_task_id, task_of_path, variant_of_flag
+from trajlake.transforms.catalog_paths import is_numbered
+from trajlake.transforms.field_names import FIELDS, task_of_path, variant_of_flag
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.labels import task_label_of, variant_of, variant_of_name
 from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
@@ -152,7 +153,7 @@ def _search(
             if (is_trusted or not name.is_common) and _fits(name, holder, at, spine):
                 read = _read(name, value)
                 if read is not None:
-                    is_weak = name.field == "task_id" and is_weak_task_id(read)
+                    is_weak = name.field == "task_id" and is_numbered(read) and not read.isdigit()
                     # An unmistakable name first, then the nearest to the conversation.
                     order = (is_weak, name.is_common, _distance(at, spine), name.rank, len(at))
                     yield name.field, _Found(order, path, read, value)

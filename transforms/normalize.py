@@ -83,7 +83,7 @@ def read_log(
                     raise Unreadable("not a JSON object")
                 left_out = reader.feed(record.value)
             except Exception as error:
-                record = record.reject(_reason(error, log.name))
+                record = record.reject(reason_of(error, log.name))
             else:
                 first = record.value if first is None else first
                 if left_out is None:
@@ -116,7 +116,7 @@ def read_record(
             if not trajectories:
                 raise Unreadable(UNKNOWN_SHAPE)
         except Exception as error:
-            record = record.reject(_reason(error, "record"))
+            record = record.reject(reason_of(error, "record"))
         else:
             for index, trajectory in enumerate(trajectories):
                 own_key = fingerprint([key, index]) if index else key
@@ -169,7 +169,7 @@ def _drained(sample: list[Record | Reject]) -> Iterator[Record | Reject]:
         yield sample.pop()
 
 
-def _reason(error: Exception, format_name: str) -> str:
+def reason_of(error: Exception, format_name: str) -> str:
     if isinstance(error, MemoryError):
         raise error
     if isinstance(error, Unreadable):

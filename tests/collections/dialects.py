@@ -158,7 +158,9 @@ def _responses(at, reasoning, text, calls):
         {"type": "function_call", "call_id": c[0], "name": c[1], "arguments": json.dumps(c[2])}
         for c in calls
     ]
-    return items + [{"type": "function_call_output", "call_id": c[0], "output": c[3]} for c in calls]
+    return items + [
+        {"type": "function_call_output", "call_id": c[0], "output": c[3]} for c in calls
+    ]
 
 
 def _codex(conversation):
@@ -239,7 +241,7 @@ DIALECTS = {
         _each(lambda text: _claude_record("user", _user(text), text), _claude_code),
         "claude-code",
     ),
-    "codex": (_codex, "codex-rollout"),
+    "codex": (_codex, "codex"),
 }
 
 

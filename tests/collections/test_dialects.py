@@ -93,7 +93,11 @@ def test_shapes_may_differ_from_line_to_line_in_any_order(name):
 
 @pytest.mark.parametrize("first", DIALECTS)
 def test_a_run_saved_twice_is_read_once_and_raises_no_alarm(first):
-    long_run = [*MADE_UP, ("user", "More."), ("step", "Think.\n" * 50, "Fine words. " * 90, [])]
+    long_run = [
+        *MADE_UP,
+        ("user", "More."),
+        ("step", "Think it over. " * 50, "Fine words. " * 90, []),
+    ]
     for second, (write, _) in DIALECTS.items():
         trajectory = one({"a": DIALECTS[first][0](long_run), "b": write(long_run)})
         assert outline(trajectory) == expected_outline(long_run), second

@@ -41,7 +41,7 @@ class Coverage:
     def is_low(self) -> bool:
         if self.left.total() < min(_NEGLIGIBLE, self.read + 1):
             return False
-        suspect = sum(size for path, size in self.left.items() if not _is_attachment(path))
+        suspect = sum(size for path, size in self.left.items() if not is_attachment(path))
         is_suspect = self.read < _LOW_SHARE * (self.read + suspect)
         return is_suspect or self.share < _LOW_SHARE_WITH_ATTACHMENTS
 
@@ -175,5 +175,5 @@ def _inner_strings(text: str) -> list[str] | None:
     return None if isinstance(value, str) else [each for _, each in _strings(value, (), 0)]
 
 
-def _is_attachment(path: Path) -> bool:
+def is_attachment(path: Path) -> bool:
     return any(isinstance(part, str) and _ATTACHMENT.search(snake(part)) for part in path)

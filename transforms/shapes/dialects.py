@@ -162,8 +162,8 @@ def _mostly_messages(sample: list[JsonObject]) -> bool:
 
 def _has_bare_blocks(loose: list[JsonObject], sample: list[JsonObject]) -> bool:
     kinds = [item["type"] for item in loose if actions.is_block(item)]
-    if len(loose) < len(sample):  # among messages, only text has no role of its own
-        return "text" in kinds
+    if len(loose) < len(sample):  # among messages, the other types may be those of events
+        return "text" in kinds or ("tool_use" in kinds and len(kinds) == len(loose))
     return 2 * len(kinds) > len(sample) and ("tool_use" in kinds or "thinking" in kinds)
 
 

@@ -1,7 +1,7 @@
 """Reads a record as its mapping describes it."""
 
 from trajlake.transforms.adapters.base import SourceInfo
-from trajlake.transforms.chat_names import TYPE_KEYS, known_role, role_of
+from trajlake.transforms.chat_names import TYPE_KEYS, is_message, known_role, role_of
 from trajlake.transforms.field_names import read_stated
 from trajlake.transforms.fields import set_labels_of_task, set_stated
 from trajlake.transforms.jsonio import Json, JsonObject
@@ -70,6 +70,8 @@ def _respelt(item: Json, mapping: Mapping, *, keep_rest: bool) -> list[Json]:
     role = mapping.roles.get(name or "") or known_role(logged) or name
     if role is None and "role" not in mapping.message and found:
         role = "assistant"
+    if role is None and is_message(item):  # a line in another layout, which needs no help
+        return [item]
     if role is None or known_role(role) is None:
         return [{"role": role, "item": item} if isinstance(item, list) else item | {"role": role}]
     if name in mapping.roles:  # no other key may overrule what the user said
