@@ -11,6 +11,17 @@ from trajlake.transforms.model import Reject
 from trajlake.transforms.values import as_reward
 
 RESULT_NAMES = ("result.json", "results.json")
+_RECORDS = frozenset(
+    (
+        *RESULT_NAMES,
+        "config.json",
+        "trial.log",
+        "exception.txt",
+        "verifier/reward.txt",
+        "verifier/reward.json",
+        "verifier/test-stdout.txt",
+    )
+)
 _COMMAND = re.compile(r"agent/command-\d+/command\.txt")
 _PROMPT_FLAGS = ("--", "--prompt", "--task", "-p")
 _LAUNCH = re.compile(r"\|\s*tee\b|>\(tee\b")  # Harbor pipes the agent, and no set-up, into its log
@@ -28,6 +39,10 @@ class TrialFiles:
         self.result = self._object(result_name)
         inner = self.result.get("config")
         self.config = self._object("config.json") | (inner if isinstance(inner, dict) else {})
+
+    @property
+    def has_records(self) -> bool:
+        return not _RECORDS.isdisjoint(self.names)
 
     def text(self, name: str) -> str:
         if name not in self.names:

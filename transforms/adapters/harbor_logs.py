@@ -79,6 +79,9 @@ class TrialLogs:
                     self._tally.leave_out(MIRROR)
         if best is None:
             return []
+        if not best.size[1]:  # why the agent never answered may be on its console alone
+            errors = (each.harness_error for log in candidates for each in log.trajectories)
+            best.trajectories[0].harness_error = next(filter(None, errors), None)
         self._tally.used += best.tally.used
         for reason, count in best.tally.left_out.items():
             self._tally.left_out[reason] = self._tally.left_out.get(reason, 0) + count

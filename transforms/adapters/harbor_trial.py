@@ -33,11 +33,7 @@ _OWN_ENTRY = re.compile(
     r"(agent|user-agent|verifier|artifacts|steps)/|(results?|config|lock)\.json|trial\.log"
     r"|exception\.txt|trajectory(\.[^/]+)?\.json"
 )
-# Published trials often lack Harbor's own records. One of these then marks the folder.
-_TELLTALES = (
-    *("agent/trajectory.json", "agent/claude-code.txt", "agent/codex.txt"),
-    *("verifier/reward.txt", "verifier/reward.json"),
-)
+_PROJECT_FILE = re.compile(r".+\.(py|toml|js|ts|go|rs)|package\.json|Makefile|\.git/")
 _PEEK_BYTES = 1 << 16
 _TRIAL_FOLDER = re.compile(r"(.{1,31})__[A-Za-z0-9]{7}")  # Harbor cuts the task's name at 32
 _INHERITED = ("collection", "harness", "task_id", "task_label", "variant")
@@ -50,18 +46,26 @@ def _claim(folder: Folder) -> frozenset[str]:
     records = [own[name] for name in (*RESULT_NAMES, "config.json") if name in own]
     is_trial = (
         ("trial.log" in own and ("agent/" in own or bool(records)))
-        or any(_is_trial_record(_peek(folder, name) or b"") for name in records)
-        or ("agent/" in own and any(_peek(folder, name) is not None for name in _TELLTALES))
+        or ("agent/" in own and _is_laid_out_as_trial(folder))
+        or any(_is_trial_record(_peek(folder, name)) for name in records)
     )
     return frozenset(own.values() if is_trial else ())
 
 
-def _peek(folder: Folder, name: str) -> bytes | None:
+def _is_laid_out_as_trial(folder: Folder) -> bool:
+    """Published trials often lack Harbor's own records. Source code has such folders too."""
+    if any(map(_PROJECT_FILE.fullmatch, folder.entries)):
+        return False
+    is_named = _TRIAL_FOLDER.fullmatch(posixpath.basename(folder.path)) is not None
+    return is_named or not folder.entries.isdisjoint(("verifier/", "exception.txt"))
+
+
+def _peek(folder: Folder, name: str) -> bytes:
     try:
         with folder.open(name) as stream:
             return stream.read(_PEEK_BYTES)
-    except (OSError, ValueError):
-        return None
+    except Exception:  # left unclaimed, the file is read as a source of its own, which reports it
+        return b""
 
 
 def _is_trial_record(head: bytes) -> bool:
@@ -81,6 +85,8 @@ def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
         roots = [each for each in found if not each.is_subagent]
         parts += sorted(roots, key=_start) if all(map(_start, roots)) else roots
         children |= {each.trajectory_id: each for each in found if each.is_subagent}
+    if not (parts or children or files.has_records or logs.rejects):
+        return  # the folders only had a trial's names
     root = join(parts) if parts else Trajectory(NAME)
     subagents = list(children.values())
 
@@ -88,6 +94,8 @@ def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
     _describe_agent(root, files)
     _describe_outcome(root, files)
     _fill_usage(root, subagents, files)
+    if not root.steps and root.harness_error is None:
+        root.warnings.append("a Harbor trial names no error, yet none of its logs has a model step")
     root.extra["trial"] = rest(files.result, ("config", "started_at", "finished_at"))
     root.extra["trial"] |= {"config": files.config} if files.config else {}
     root.trajectory_id = _trial_id(root, files)

@@ -102,7 +102,7 @@ def _claim(folder: Folder) -> frozenset[str]:
             with folder.open(name) as stream:
                 if is_event(loads(stream.read())):
                     return frozenset(names)
-        except (OSError, ValueError):
+        except Exception:  # the next file may tell, and reading reports this one
             continue
     return frozenset()
 
