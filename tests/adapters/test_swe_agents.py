@@ -133,5 +133,7 @@ def test_real_mini_runs_agree_with_a_recount():
         assert n_steps(run) == record["info"]["model_stats"]["api_calls"] - bool(run.harness_error)
         assert len(of_kind(run, "tool_call")) == sum(len(extra["actions"]) for extra in extras)
         names = ("prompt_tokens", "prompt_cache_hit_tokens", "completion_tokens")
-        assert tokens(run) == tuple(sum(usage[name] for usage in usages) for name in names)
+        assert tokens(run) == tuple(
+            sum(usage[name] for usage in usages) if usages else None for name in names
+        )
         assert run.task_id == record["instance_id"]

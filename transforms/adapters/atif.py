@@ -106,7 +106,10 @@ def _describe(root: Trajectory, document: JsonObject, agent: JsonObject) -> None
         if (value := read(fields.get(name))) is not None:
             setattr(root, name, value)
             del fields[name]
-    root.extra = fields
+    root.extra = rest(fields, ("final_metrics",))
+    if final := fields.get("final_metrics"):
+        # These may cover other runs too. Under this name no search for fields takes them as usage.
+        root.extra["for_reference"] = {"final_metrics": final}
     if leftover := rest(agent, _AGENT_FIELDS):
         root.extra["agent"] = leftover
 
