@@ -78,12 +78,12 @@ def _members(stream: BinaryIO) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInf
                 archive.members.clear()  # type: ignore[attr-defined]
                 last = member.name
                 yield archive, member
+            # Only its very end tells whether a compressed stream is whole.
+            while rest := archive.fileobj.read(_READ_BYTES):
+                if rest.strip(b"\0"):
+                    raise tarfile.ReadError("data after its end mark")
     except tarfile.TarError as error:
         raise _damaged(last, error) from None
-    # Only its very end tells whether a compressed stream is whole.
-    while rest := stream.read(_READ_BYTES):
-        if rest.strip(b"\0"):
-            raise _damaged(last, "data after its end mark")
 
 
 def _damaged(member: str, cause: object) -> ValueError:
@@ -112,7 +112,7 @@ class _Files:
             self.contents[path] = _normalized(posixpath.join(base, member.linkname))
         elif member.isfile() and (stream := archive.extractfile(member)):
             try:
-                data = stream.read(MAX_FILE_BYTES + 1)
+                data = stream.read(min(member.size, MAX_FILE_BYTES + 1))
             except tarfile.TarError as error:
                 raise _damaged(path, error) from None
             key = xxhash.xxh3_128_intdigest(data)

@@ -57,7 +57,7 @@ class Place:
         for part in self.parts:
             if task_label_of(f"/{part}") and part != self.name:
                 levels.clear()
-            elif strip_variant(f"_/{part}") != "_":
+            elif strip_variant(f"x/{part}") != "x":  # a folder that is only a variant is no level
                 levels.append(strip_variant(part))
         return levels or [self.name]
 

@@ -83,7 +83,7 @@ def _in_program(words: list[str], stdin: str, folder: str, depth: int) -> Iterat
         ]
         if inline or (stdin and not paths):
             yield from _in_code(inline[0] if inline else stdin, folder)
-        else:
+        elif "-m" not in arguments:  # a module such as py_compile only looks at the script
             scripts = [path for path in paths if re.search(r"\.\w+$", path)]
             yield from map(_skill_of_script, scripts[:1])
     elif "/" in words[0]:

@@ -29,15 +29,12 @@ def mark_skills(trajectory: Trajectory) -> None:
     """Set `skills` on each event that invokes any."""
     command: Event | None = None  # the user's /command, until the model answers
     awaited_bodies = 0  # a skill call is followed by the skill's body, which is no second use
-    calling_step = None
     for event in trajectory.events:
         text = event.text
         if not text:
             continue
         if event.kind == "tool_call":
             command = None
-            if event.step is not calling_step:
-                awaited_bodies, calling_step = 0, event.step
             if tool_family(event.tool_name) == "skill":
                 event.skills = _named_skill(loads_embedded(text))
                 awaited_bodies += event.skills is not None
