@@ -111,13 +111,16 @@ def set_field(trajectory: Trajectory, field: str, value: Json) -> bool:
 
 
 def set_stated(trajectory: Trajectory, field: str, value: Json) -> None:
-    """Set a field as the user stated it, over whatever was detected."""
+    """Set a field as a mapping or a file name states it. What was detected moves to `extra`."""
     if field == "usage":
         trajectory.usage = replace(value or Usage())
+    elif field == "model":
+        trajectory.model, trajectory.model_override = trajectory.model or value, value
     else:
-        setattr(trajectory.usage if field in USAGE_FIELDS else trajectory, field, value)
-    if field == "model":
-        trajectory.model_override = value
+        target = trajectory.usage if field in USAGE_FIELDS else trajectory
+        if getattr(target, field) not in (None, value):
+            trajectory.extra[f"logged_{field}"] = getattr(target, field)
+        setattr(target, field, value)
 
 
 def set_labels_of_task(trajectory: Trajectory, name: str) -> list[str]:

@@ -11,7 +11,7 @@ _VARIANT_ANYWHERE = re.compile(rf"(?<![a-z0-9]){_VARIANT}(?![a-z0-9])", re.IGNOR
 _PLAIN_VARIANT = _VARIANT.replace("?P<no>", "?:")
 # As the end or the start of a name, or between double underscores. Elsewhere it may be prose.
 _VARIANT_AFFIX = re.compile(
-    rf"[ _./:@-]+{_PLAIN_VARIANT}/?$|\s*[(\[]{_PLAIN_VARIANT}[)\]]$"
+    rf"(?:/|[ _.:@-]+){_PLAIN_VARIANT}/?$|\s*[(\[]{_PLAIN_VARIANT}[)\]]$"
     rf"|^{_PLAIN_VARIANT}(?:[ _./:-]+|$)|__{_PLAIN_VARIANT}(?=__)|/{_PLAIN_VARIANT}(?=/)",
     re.IGNORECASE,
 )

@@ -25,20 +25,18 @@ def apply_source_labels(trajectory: Trajectory, source: SourceInfo) -> None:
     if release := release_file(source.file_name):
         # Gateways log aliases, so the name wins over the record; only a mapping wins over it.
         if "harness" not in mapped:
-            trajectory.harness = release.harness
+            set_stated(trajectory, "harness", release.harness)
         if "model" not in mapped:
             trajectory.model_override = release.model
         if "task_label" not in mapped:
-            trajectory.task_label = release.task_label
+            set_stated(trajectory, "task_label", release.task_label)
         if is_root and trajectory.success is None and "success" not in mapped:
             trajectory.success = True
     if trajectory.variant is None:
         trajectory.variant = _variant_of_path(trajectory.source_path or source.path)
     for field, value in mapping.constants.items() if mapping else ():
         if is_root or field in _SHARED_WITH_SUBAGENTS:
-            logged = trajectory.model
             set_stated(trajectory, field, value)
-            trajectory.model = logged or trajectory.model  # it stays in `model_raw`
 
 
 @lru_cache(maxsize=256)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from trajlake.transforms.adapters.base import SourceInfo
 from trajlake.transforms.field_names import read_stated
 from trajlake.transforms.jsonio import Json, JsonObject
-from trajlake.transforms.model import Trajectory
+from trajlake.transforms.model import Reject, Trajectory
 from trajlake.transforms.normalize import UNKNOWN_SHAPE, reason_of
-from trajlake.transforms.paths import Path, show_path, value_at
+from trajlake.transforms.paths import Path, show_path, value_at, without
 from trajlake.transforms.shapes.coverage import Coverage, is_attachment, measure
 from trajlake.transforms.shapes.guess import guess_layout
 from trajlake.transforms.shapes.record import interpret
@@ -43,7 +43,7 @@ class Survey:
             reading, reason = None, reason_of(error, "record")
         if reading is None or not reading.trajectories:
             self.problems[f"rejected: {reason}"] += 1
-            unread = Trajectory("", extra=record if isinstance(record, dict) else {"": record})
+            unread = Trajectory("", extra=without(record, ()))
             self._count(measure([unread], (), in_messages=False))
             self._doubt(record, None)
             return
@@ -59,6 +59,9 @@ class Survey:
             if name in _LABELS and getattr(root, name) == read_stated(name, value_at(record, path)):
                 self._pasteable[name, path] += 1
         self.add_trajectories(reading.trajectories, reading.origins)
+
+    def add_reject(self, reject: Reject) -> None:
+        self.problems[f"rejected: line {reject.line}: {reject.reason}"] += 1
 
     def add_trajectories(self, trajectories: list[Trajectory], paths: dict[str, Path]) -> None:
         root = trajectories[0]

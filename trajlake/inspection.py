@@ -1,0 +1,114 @@
+"""Reads the start of a source as a run would, and writes nothing."""
+
+import glob
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from trajlake.config import Config
+from trajlake.errors import SourceError, cause_of
+from trajlake.ingest.opening import UNKNOWN_JSON, read_opening
+from trajlake.sources.folder import SourceFolder
+from trajlake.sources.source import Source
+from trajlake.sources.streams import open_content
+from trajlake.transforms.adapters import formats
+from trajlake.transforms.adapters.base import FolderFormat, SourceInfo, Tally
+from trajlake.transforms.jsonio import JsonObject
+from trajlake.transforms.model import CatalogRow, Item, Reject
+from trajlake.transforms.normalize import read_log
+from trajlake.transforms.shapes.survey import Survey
+
+
+@dataclass(slots=True)
+class Inspection:
+    survey: Survey
+    note: str | None = None  # why there is nothing more to say
+    has_more: bool = False  # records beyond the sample
+
+
+def inspect_source(source: Source, config: Config, limit: int) -> Inspection:
+    """Samples `limit` records of a collection. A log or a trial is one run, and is read whole."""
+    info = SourceInfo(source.path, source.name, config.mapping_for(source.path))
+    inspection = Inspection(Survey(info))
+    try:
+        if source.folder_format is None:
+            _inspect_file(source, inspection, limit)
+        else:
+            adapter = next(f for f in formats(FolderFormat) if f.name == source.folder_format)
+            folder = SourceFolder(source.path, source.entries, source.files)
+            _add_items(inspection, adapter.read(folder, info, Tally()))
+    except ValueError as error:  # an adapter gave up on the whole source
+        raise SourceError(f"{source.path}: {cause_of(error)}") from None
+    return inspection
+
+
+def mapping_text(file_name: str, mapping: JsonObject) -> str:
+    """The mapping as TOML, for the file of this name."""
+    entry = {"files": glob.escape(file_name)} | mapping
+    tables = {name: table for name, table in entry.items() if isinstance(table, dict)}
+    lines = [
+        "[[mapping]]",
+        *(_assignment(*each) for each in entry.items() if each[0] not in tables),
+    ]
+    for name, table in tables.items():
+        if table:
+            lines += [f"[mapping.{name}]", *(_assignment(*each) for each in table.items())]
+    return "\n".join(lines)
+
+
+def _inspect_file(source: Source, inspection: Inspection, limit: int) -> None:
+    survey = inspection.survey
+    with ExitStack() as files:
+        content = files.enter_context(open_content(source.file))
+        if content.container == "tar":
+            inspection.note = "a tar archive; a run reads the tasks, skills and templates in it"
+            return
+        opening = read_opening(content, content.stream, source, survey.source)
+        if opening.skip_reason == UNKNOWN_JSON:
+            # Read it again as a mapping would, which takes any JSON for a collection.
+            assumed = replace(survey.source, mapping={"messages": "$"})
+            content = files.enter_context(open_content(source.file))
+            opening = read_opening(content, content.stream, source, assumed)
+        if opening.log is not None:
+            _add_items(inspection, read_log(opening.log, opening.records, Tally()))
+            return
+        if opening.skip_reason is not None:
+            inspection.note = f"{opening.skip_reason}; a run skips it"
+            return
+        for count, record in enumerate(opening.records):
+            if count == limit:
+                inspection.has_more = True
+                break
+            if isinstance(record, Reject):
+                survey.add_reject(record)
+            else:
+                survey.add_record(record.value)
+
+
+def _add_items(inspection: Inspection, items: Iterable[Item]) -> None:
+    for item in items:
+        if isinstance(item, Reject):
+            inspection.survey.add_reject(item)
+        elif isinstance(item, CatalogRow):
+            inspection.note = "a folder of the task catalog"
+        else:
+            inspection.survey.add_trajectories([item], {})
+
+
+def _assignment(key: str, value: object) -> str:
+    is_bare = key.isascii() and key.replace("_", "a").replace("-", "a").isalnum()
+    return f"{key if is_bare else _quoted(key)} = {_value(value)}"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(_assignment(*each) for each in value.items())}}}"
+    return str(value).lower() if isinstance(value, int | float) else _quoted(str(value))
+
+
+def _quoted(text: str) -> str:
+    # Escapes keep a key from a log harmless on a terminal, and the same when it is pasted.
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped) + '"'
