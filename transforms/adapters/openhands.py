@@ -70,7 +70,7 @@ def _read_completion(record: JsonObject) -> list[Trajectory] | None:
     if not answer:
         return None
     builder = Builder(NAME, NAME)
-    add_messages(builder, [*record["messages"], {"role": "assistant"} | answer])
+    add_messages(builder, [*record["messages"], answer | {"role": "assistant"}])
     trajectory = builder.trajectory
     *earlier, step = trajectory.steps
     describe_step(step, response)
