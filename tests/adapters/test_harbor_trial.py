@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 import trajlake
-
 from tests.adapters.harness_helpers import (
     lines,
     n_steps,
@@ -280,16 +279,21 @@ def test_real_trials_agree_with_harbors_totals_and_the_console_log():
 
 def test_a_job_and_its_renamed_copy_give_each_trial_once_in_the_lake(tmp_path):
     failed = result(id="2", verifier_result=None, exception_info={"exception_type": "RuntimeError"})
-    job = write(tmp_path / "jobs/one", {
-        "result.json": {"n_total_trials": 2},
-        "a/result.json": result(),
-        "a/agent/sessions/projects/-app/s.jsonl": session("a", "b"),
-        "a/agent/trajectory.json": atif("a", "b"),
-        "b/result.json": failed,
-        "c/agent/trajectory.json": atif("c"),
-        "c/verifier/reward.txt": "0",
-    })
+    job = write(
+        tmp_path / "jobs/one",
+        {
+            "result.json": {"n_total_trials": 2},
+            "a/result.json": result(),
+            "a/agent/sessions/projects/-app/s.jsonl": session("a", "b"),
+            "a/agent/trajectory.json": atif("a", "b"),
+            "b/result.json": failed,
+            "c/agent/trajectory.json": atif("c"),
+            "c/verifier/reward.txt": "0",
+        },
+    )
     shutil.copytree(job, tmp_path / "jobs/two")
     trajlake.run([str(tmp_path / "jobs")], lake=tmp_path / "lake", direct=True, workers=1)
-    rows = trajlake.connect(tmp_path / "lake").sql("SELECT n_steps, success FROM trajectories ORDER BY 1")
+    rows = trajlake.connect(tmp_path / "lake").sql(
+        "SELECT n_steps, success FROM trajectories ORDER BY 1"
+    )
     assert rows.fetchall() == [(0, False), (1, False), (2, True)]
