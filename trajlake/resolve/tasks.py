@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import duckdb
-import pyarrow as pa
 
 from trajlake.resolve.instructions import InstructionIndex
 from trajlake.transforms.catalog_paths import is_numbered
+from trajlake.transforms.jsonio import dumps
 from trajlake.transforms.taxonomy import Topic, topic_of_task, topic_of_template, topics
 
 
@@ -28,12 +28,7 @@ class _Labels(NamedTuple):
 
 
 _COLUMNS = ", ".join(_Labels._fields)
-_FOUND = pa.schema(
-    [
-        ("row_keys", pa.list_(pa.int64())),
-        *((n, pa.string()) for n in ("task_match", *_Labels._fields)),
-    ]
-)
+_FOUND = {"row_keys": ["BIGINT"], **dict.fromkeys(("task_match", *_Labels._fields), "VARCHAR")}
 _MAY_NAME_A_TOPIC = """
     (category IS NULL OR subcategory IS NULL)
     AND (coalesce(template_id, subcategory) IS NOT NULL OR regexp_matches(task_id, '__|/'))
@@ -147,44 +142,45 @@ def _only(candidates: Iterable[_Labels], own: _Labels) -> _Labels | None:
 def _candidates_by_prompt(
     con: duckdb.DuckDBPyConnection, row_keys: list[int]
 ) -> list[tuple[int, set[_Labels]]]:
-    con.register("unmatched_keys", pa.table({"row_key": pa.array(row_keys, pa.int64())}))
     # A subagent's prompt is its parent's writing, not a task's.
-    unmatched = "winners SEMI JOIN unmatched_keys USING (row_key) WHERE is_subagent IS NOT TRUE"
-    try:
-        if not con.execute(f"SELECT 1 FROM {unmatched} LIMIT 1").fetchall():
-            return []
-        index = InstructionIndex[_Labels]()
-        seen: set[int] = set()
-        for row in _rows(con, f"SELECT instruction, {_COLUMNS} FROM tasks"):
-            if row[0] and hash(row) not in seen:
-                seen.add(hash(row))
-                index.add(row[0], _Labels(*row[1:]))
-        by_prompt: dict[int, set[_Labels]] = {}
-        candidates = []
-        for key, prompt in _rows(con, f"SELECT row_key, prompt FROM {unmatched}"):
-            if hash(prompt) not in by_prompt:
-                by_prompt[hash(prompt)] = index.owners_in(prompt or "")
-            if tasks := by_prompt[hash(prompt)]:
-                candidates.append((key, tasks))
-        return candidates
-    finally:
-        con.unregister("unmatched_keys")
+    unmatched = """
+        winners WHERE is_subagent IS NOT TRUE
+        AND row_key IN (SELECT unnest(from_json($1, '["BIGINT"]')))
+    """
+    keys = dumps(row_keys)
+    if not con.execute(f"SELECT 1 FROM {unmatched} LIMIT 1", [keys]).fetchall():
+        return []
+    index = InstructionIndex[_Labels]()
+    seen: set[int] = set()
+    for row in _rows(con, f"SELECT instruction, {_COLUMNS} FROM tasks"):
+        if row[0] and hash(row) not in seen:
+            seen.add(hash(row))
+            index.add(row[0], _Labels(*row[1:]))
+    by_prompt: dict[int, set[_Labels]] = {}
+    candidates = []
+    for key, prompt in _rows(con, f"SELECT row_key, prompt FROM {unmatched}", keys):
+        if hash(prompt) not in by_prompt:
+            by_prompt[hash(prompt)] = index.owners_in(prompt or "")
+        if tasks := by_prompt[hash(prompt)]:
+            candidates.append((key, tasks))
+    return candidates
 
 
-def _rows(con: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
-    result = con.execute(query)
+def _rows(con: duckdb.DuckDBPyConnection, query: str, *values: str) -> Iterator[tuple[Any, ...]]:
+    result = con.execute(query, values)
     while batch := result.fetchmany(_BATCH_ROWS):
         yield from batch
 
 
 def _store(con: duckdb.DuckDBPyConnection, found: list[tuple[Any, ...]]) -> None:
-    columns = {name: [row[at] for row in found] for at, name in enumerate(_FOUND.names)}
-    con.register("found_tasks", pa.table(columns, schema=_FOUND))
+    # Rows go in as JSON: pyarrow would spend over a second on importing pandas, at every commit.
+    rows = dumps([dict(zip(_FOUND, row, strict=True)) for row in found])
     final = [f"coalesce(found.{name}, winners.{name}) AS {name}" for name in _Labels._fields]
-    con.execute(f"""
+    query = f"""
         CREATE OR REPLACE TABLE task_matches AS
+        WITH alike AS (SELECT unnest(item) FROM unnest(from_json($1, '{dumps([_FOUND])}')) t(item)),
+        found AS (SELECT unnest(row_keys) AS row_key, * EXCLUDE (row_keys) FROM alike)
         SELECT row_key, {final[0]}, found.task_match, {", ".join(final[1:])}
-        FROM winners
-        LEFT JOIN (SELECT unnest(row_keys) AS row_key, * FROM found_tasks) AS found USING (row_key)
-    """)
-    con.unregister("found_tasks")
+        FROM winners LEFT JOIN found USING (row_key)
+    """
+    con.execute(query, [rows])
