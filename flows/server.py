@@ -18,6 +18,7 @@ from trajlake.errors import TrajlakeError, cause_of
 from trajlake.ingest.pool import spawn
 
 _HOST = "127.0.0.1"
+_UI_PORT = 4200
 _START_SECONDS = 180
 _STOP_SECONDS = 10
 
@@ -37,7 +38,10 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[str]:
                 )
         yield url
         return
-    with _own_server(scheduling) as url, temporary_settings({PREFECT_API_URL: url}):
+    with (
+        own_server(scheduling, _UI_PORT if scheduling else 0) as url,
+        temporary_settings({PREFECT_API_URL: url}),
+    ):
         try:
             yield url
         except KeyboardInterrupt:
@@ -57,8 +61,8 @@ def _flush(seconds: float) -> None:
 
 
 @contextmanager
-def _own_server(scheduling: bool) -> Iterator[str]:
-    port = _free_port(4200 if scheduling else 0)
+def own_server(scheduling: bool, preferred_port: int) -> Iterator[str]:
+    port = _free_port(preferred_port)
     with tempfile.TemporaryFile() as log:
         mode = "full" if scheduling else "embedded"
         process = spawn(__name__, str(port), mode, stdout=log, stderr=log)

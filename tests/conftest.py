@@ -1,0 +1,33 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Before anything imports Prefect: the tests never touch the user's profile, server or lake.
+_PREFECT_HOME = tempfile.TemporaryDirectory(prefix="trajlake-prefect-", ignore_cleanup_errors=True)
+os.environ["PREFECT_HOME"] = _PREFECT_HOME.name
+for _name in ("PREFECT_API_URL", "PREFECT_PROFILE", "TRAJLAKE_LAKE", "TRAJLAKE_CONFIG"):
+    os.environ.pop(_name, None)
+
+
+@pytest.fixture(scope="session")
+def prefect_api_url():
+    """A real Prefect server with its scheduler. Pass the URL on as PREFECT_API_URL."""
+    from trajlake.flows.server import own_server
+
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
+        patch.setenv("PREFECT_HOME", home)
+        patch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS", "2")
+        with own_server(scheduling=True, preferred_port=0) as url:
+            patch.undo()
+            yield url
