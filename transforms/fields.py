@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from trajlake.transforms.field_names import FIELDS, is_weak_task_id, task_of_path, variant_of_flag
+from trajlake.transforms.catalog_paths import is_numbered
+from trajlake.transforms.field_names import FIELDS, task_of_path, variant_of_flag
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.labels import task_label_of, variant_of, variant_of_name
 from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
@@ -110,13 +111,16 @@ def set_field(trajectory: Trajectory, field: str, value: Json) -> bool:
 
 
 def set_stated(trajectory: Trajectory, field: str, value: Json) -> None:
-    """Set a field as the user stated it, over whatever was detected."""
+    """Set a field as a mapping or a file name states it. What was detected moves to `extra`."""
     if field == "usage":
         trajectory.usage = replace(value or Usage())
+    elif field == "model":
+        trajectory.model, trajectory.model_override = trajectory.model or value, value
     else:
-        setattr(trajectory.usage if field in USAGE_FIELDS else trajectory, field, value)
-    if field == "model":
-        trajectory.model_override = value
+        target = trajectory.usage if field in USAGE_FIELDS else trajectory
+        if getattr(target, field) not in (None, value):
+            trajectory.extra[f"logged_{field}"] = getattr(target, field)
+        setattr(target, field, value)
 
 
 def set_labels_of_task(trajectory: Trajectory, name: str) -> list[str]:
@@ -152,7 +156,7 @@ def _search(
             if (is_trusted or not name.is_common) and _fits(name, holder, at, spine):
                 read = _read(name, value)
                 if read is not None:
-                    is_weak = name.field == "task_id" and is_weak_task_id(read)
+                    is_weak = name.field == "task_id" and is_numbered(read) and not read.isdigit()
                     # An unmistakable name first, then the nearest to the conversation.
                     order = (is_weak, name.is_common, _distance(at, spine), name.rank, len(at))
                     yield name.field, _Found(order, path, read, value)

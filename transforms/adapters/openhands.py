@@ -70,7 +70,7 @@ def _read_completion(record: JsonObject) -> list[Trajectory] | None:
     if not answer:
         return None
     builder = Builder(NAME, NAME)
-    add_messages(builder, [*record["messages"], {"role": "assistant"} | answer])
+    add_messages(builder, [*record["messages"], answer | {"role": "assistant"}])
     trajectory = builder.trajectory
     *earlier, step = trajectory.steps
     describe_step(step, response)
@@ -102,7 +102,7 @@ def _claim(folder: Folder) -> frozenset[str]:
             with folder.open(name) as stream:
                 if is_event(loads(stream.read())):
                     return frozenset(names)
-        except (OSError, ValueError):
+        except Exception:  # the next file may tell, and reading reports this one
             continue
     return frozenset()
 

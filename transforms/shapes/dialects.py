@@ -129,8 +129,12 @@ def _chat_name(messages: list[Json]) -> str:
     for message in map(as_object, messages):
         if "from" in message:
             return "sharegpt"
-        if message.get("tool_calls"):
-            return name
+        if message.get("tool_calls") and "role" in message:
+            return "openai-chat"
+        if "parts" in message:
+            return "gemini"
+        if message and "role" not in message:
+            name = "chat"
         if message.get("role") in ("tool_call", "tool_response"):
             return "ms-swift"
         for block in as_list(message.get("content")):
@@ -158,8 +162,8 @@ def _mostly_messages(sample: list[JsonObject]) -> bool:
 
 def _has_bare_blocks(loose: list[JsonObject], sample: list[JsonObject]) -> bool:
     kinds = [item["type"] for item in loose if actions.is_block(item)]
-    if len(loose) < len(sample):  # among messages, only text has no role of its own
-        return "text" in kinds
+    if len(loose) < len(sample):  # among messages, the other types may be those of events
+        return "text" in kinds or ("tool_use" in kinds and len(kinds) == len(loose))
     return 2 * len(kinds) > len(sample) and ("tool_use" in kinds or "thinking" in kinds)
 
 
