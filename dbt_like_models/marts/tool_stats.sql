@@ -13,7 +13,8 @@ select
     count(*) - count(result_seq) as unanswered,
     count(is_error) as calls_with_status,
     case when calls_with_status > 0 then count(*) filter (is_error) end as errors,
-    errors / calls_with_status as error_rate,
+    -- Some logs mark failures alone, so a rate among calls with a status would be near 100%.
+    errors / count(result_seq) as error_rate,
     quantile_cont(duration_ms, 0.5) as median_duration_ms
 from calls
 inner join {{ ref('runs') }} using (trajectory_id)

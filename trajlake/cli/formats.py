@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection
 
 from trajlake.cli import tables
 from trajlake.cli.options import FormatName
@@ -32,19 +32,24 @@ class Rows:
     values: Iterator[tuple[Any, ...]]
 
     @classmethod
-    def of(cls, relation: DuckDBPyRelation) -> "Rows":
-        """Runs the query, so that most faults show before anything is printed."""
+    def of(cls, result: DuckDBPyConnection) -> "Rows":
+        """Of the statement just executed. Most faults show here, before anything is printed."""
+        columns = [column[0] for column in result.description]
         names: list[str] = []
-        for name in relation.columns:  # a JSON object would keep one of two equal names
+        for name in columns:  # a JSON object would keep one of two equal names
             unique, number = name, 0
-            while unique in names or (number and unique in relation.columns):
+            while unique in names or (number and unique in columns):
                 number += 1
                 unique = f"{name}_{number}"
             names.append(unique)
-        is_numeric = [bool(_NUMERIC.fullmatch(each.id)) for each in relation.types]
-        first = relation.fetchmany(_BATCH)
-        rest = iter(lambda: relation.fetchmany(_BATCH), []) if len(first) == _BATCH else ()
+        is_numeric = [bool(_NUMERIC.fullmatch(column[1].id)) for column in result.description]
+        first = result.fetchmany(_BATCH)
+        rest = iter(lambda: result.fetchmany(_BATCH), []) if len(first) == _BATCH else ()
         return cls(names, is_numeric, chain(first, chain.from_iterable(rest)))
+
+    def fetched(self) -> "Rows":
+        """In memory, so that the connection can run another statement."""
+        return Rows(self.names, self.is_numeric, iter(list(self.values)))
 
 
 def write_rows(

@@ -11,7 +11,7 @@ import typer
 
 from trajlake.cli.formats import Rows, write_rows
 from trajlake.cli.options import Format, FormatName, Lake, Where
-from trajlake.cli.output import print_note, safe
+from trajlake.cli.output import safe
 from trajlake.config import lake_location
 from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.lake.snapshot import open_snapshot, sql_string
@@ -77,15 +77,14 @@ def command(
     connection = open_for_sql(snapshot, f"{sql}\n{where or ''}", views)
     narrow(connection, where)
     with sql_errors(connection, sql):
-        result = _execute(connection, sql, values)
-        if result is None:
-            print_note("The statement ran, and gave no rows.")
-        elif output:
-            _write_file(result, output, format_name, exact)
-        elif result.columns == ["explain_key", "explain_value"] and format_name is None:
-            print(safe("\n".join(plan for _, plan in result.fetchall())))
+        last = _run_up_to_last(connection, sql, values)
+        if output:
+            _write_file(connection, last.query, output, format_name, exact)
+        elif last.type == duckdb.StatementType.EXPLAIN and format_name is None:
+            print(safe("\n".join(row[-1] for row in connection.execute(last.query).fetchall())))
         else:
-            write_rows(Rows.of(result), format_name, sys.stdout, exact=exact)
+            rows = Rows.of(connection.execute(last.query))
+            write_rows(rows, format_name, sys.stdout, exact=exact)
 
 
 def _list_analyses(format_name: FormatName | None) -> None:
@@ -143,23 +142,26 @@ def _parameters(params: list[str], sql: str) -> dict[str, str]:
     return values
 
 
-def _execute(
+def _run_up_to_last(
     connection: duckdb.DuckDBPyConnection, sql: str, values: dict[str, str]
-) -> duckdb.DuckDBPyRelation | None:
-    """Runs the statements in order. The rows are those of the last."""
+) -> duckdb.Statement:
+    """Sets the parameters, runs every statement but the last, and returns that one."""
     for name, value in values.items():
         connection.execute(f"SET VARIABLE {sql_name(name)} = {sql_string(value)}")
-    result = None
-    for statement in connection.extract_statements(sql):
-        needed = {name.lower() for name in statement.named_parameters}
-        if missing := sorted(needed - values.keys()):
-            raise UsageError(f"${missing[0]} has no value: pass --param {missing[0]}=VALUE")
-        result = connection.sql(statement.query, params={n: values[n] for n in needed} or None)
-    return result
+    statements = connection.extract_statements(sql)
+    if not statements:
+        raise UsageError("the query holds no statement")
+    for statement in statements[:-1]:
+        connection.execute(statement.query)
+    return statements[-1]
 
 
 def _write_file(
-    result: duckdb.DuckDBPyRelation, path: Path, format_name: FormatName | None, exact: bool
+    connection: duckdb.DuckDBPyConnection,
+    sql: str,
+    path: Path,
+    format_name: FormatName | None,
+    exact: bool,
 ) -> None:
     """A query that fails half way leaves the file as it was."""
     is_device = path.exists() and not path.is_file()
@@ -168,16 +170,10 @@ def _write_file(
     try:
         with draft.open("w", encoding="utf-8", newline="") as out:
             if format_name:
-                write_rows(Rows.of(result), format_name, out, exact=exact, is_file=not is_device)
+                rows = Rows.of(connection.execute(sql))
+                write_rows(rows, format_name, out, exact=exact, is_file=not is_device)
         if not format_name:
-            # Parquet has no 128-bit integer, and DuckDB would write a sum as a float.
-            columns = [
-                f"#{number}{'::BIGINT' * (kind.id == 'hugeint')} AS {sql_name(name)}"
-                for number, (name, kind) in enumerate(
-                    zip(result.columns, result.types, strict=True), 1
-                )
-            ]
-            result.select(", ".join(columns)).to_parquet(str(draft), compression="zstd")
+            _write_parquet(connection, sql, draft)
         if not is_device:
             draft.replace(target)
     except OSError as error:
@@ -185,3 +181,15 @@ def _write_file(
     finally:
         if not is_device and draft.exists():
             draft.unlink()
+
+
+def _write_parquet(connection: duckdb.DuckDBPyConnection, sql: str, path: Path) -> None:
+    result = connection.sql(sql)
+    if result is None:
+        raise TrajlakeError("the last statement gives no rows to write")
+    # Parquet has no 128-bit integer, and DuckDB would write a sum as a float.
+    columns = [
+        f"#{number}{'::BIGINT' * (kind.id == 'hugeint')} AS {sql_name(name)}"
+        for number, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1)
+    ]
+    result.select(", ".join(columns)).to_parquet(str(path), compression="zstd")

@@ -15,7 +15,7 @@ from trajlake.lake.snapshot import open_snapshot
 from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.errors import sql_errors
 from trajlake.warehouse.filters import narrow
-from trajlake.warehouse.marts import MARTS, query_mart, views_under
+from trajlake.warehouse.marts import MARTS, mart_sql, views_under
 from trajlake.warehouse.models import suggestion
 
 _USUAL_TOPICS = ["overview", "tokens", "turns", "categories"]
@@ -47,7 +47,12 @@ def command(
     connection = open_for_sql(snapshot, where, views)
     narrow(connection, where)
     with sql_errors(connection, ""):
-        results = {t: Rows.of(query_mart(connection, MARTS[t], columns)) for t in topics}
+        results = {
+            topic: Rows.of(
+                connection.execute(mart_sql(connection, MARTS[topic], columns))
+            ).fetched()
+            for topic in topics
+        }
         if format_name not in (None, "table"):
             _write_data(results, format_name)
             return

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 from trajlake.cli import tables
@@ -40,19 +41,22 @@ def describe(
             ("calls", "calls", _whole),
             _RUNS,
             ("no result", "unanswered", _whole),
-            ("status known", "calls_with_status", _whole),
+            ("status", "calls_with_status", _whole),
             ("errors", "errors", _whole),
             ("rate", "error_rate", _percent),
         ]
         yield from _table("Tools", records, keys, figures)
+        yield "status: results that say if they failed. With fewer, the rate is a lower bound."
     else:
         figures = [
-            ("invoked in", "invoked_in", _whole),
-            ("target of", "target_of", _whole),
-            ("invoked as target", "invoked_as_target", _whole),
+            ("invoked", "invoked_in", _whole),
+            ("target", "target_of", _whole),
+            ("both", "invoked_as_target", _whole),
             ("rate", "target_skill_rate", _percent),
         ]
-        yield from _table("Skills, in runs", records, keys, figures)
+        yield from _table(
+            "Skills: runs that invoked it, and that had it as their target", records, keys, figures
+        )
 
 
 def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
@@ -81,8 +85,12 @@ def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
     facts = {
         "Runs": f"{runs:,}, with {counted(lake['subagents'], 'subagent')} rolled in",
         "Not counted": listed(("duplicate", "duplicates"), ("reject", "rejects")),
-        "From": listed(("collection", "collections"), ("harness", "harnesses"), ("model", "models")),
-        "On": listed(("task", "tasks"), ("category", "categories"), ("subcategory", "subcategories")),
+        "From": listed(
+            ("collection", "collections"), ("harness", "harnesses"), ("model", "models")
+        ),
+        "On": listed(
+            ("task", "tasks"), ("category", "categories"), ("subcategory", "subcategories")
+        ),
         "Steps": with_mean("steps"),
         "Turns": with_mean("turns"),
         "Tool calls": with_mean("tool_calls"),
@@ -130,6 +138,7 @@ def _turns(records: list[Record], keys: list[str], in_full: bool) -> Iterator[st
         measures += [f"{role}_messages" for role in ("system", "user", "assistant", "tool")]
     rows = [["", "total", *_SPREAD]]
     for record in records:
+        rows.append(["  runs", _whole(record["trajectories"]), *[""] * len(_SPREAD)])
         for measure in measures:
             spread = [_tenths(record[f"{name}_{measure}"]) for name in _SPREAD[:-1]]
             total, most = _whole(record[measure]), _whole(record[f"max_{measure}"])
@@ -141,9 +150,8 @@ def _turns(records: list[Record], keys: list[str], in_full: bool) -> Iterator[st
     yield next(lines)
     yield "-" * tables.total_width(widths)
     for record in records:
-        runs = counted(record["trajectories"], "run")
-        yield from _label_lines(_labels(record, keys), f" ({runs})")
-        yield from (next(lines) for _ in measures)
+        yield from _label_lines(_labels(record, keys))
+        yield from islice(lines, 1 + len(measures))
 
 
 def _categories(records: list[Record], keys: list[str]) -> Iterator[str]:
@@ -200,7 +208,7 @@ def _labels(record: Record, keys: list[str]) -> list[str]:
     ]
 
 
-def _label_lines(labels: list[str], ending: str = "") -> list[str]:
-    text = " / ".join(labels) + ending
+def _label_lines(labels: list[str]) -> list[str]:
+    text = " / ".join(labels)
     width = max(tables.screen_width(), 40)
     return textwrap.wrap(text, width, subsequent_indent=" ", break_on_hyphens=False) or [""]

@@ -12,7 +12,6 @@ def find_trajectory(connection: DuckDBPyConnection, prefix: str) -> str:
     """The id that is, or alone starts with, `prefix`; else the main run of that session."""
     if not prefix:
         raise UsageError("the id is empty")
-    # Quoted, since a bound parameter makes DuckDB import pandas.
     text = sql_string(prefix.encode(errors="replace").decode())
     for condition in (
         f"starts_with(trajectory_id, {text})",

@@ -39,6 +39,8 @@ def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str
         if "not found" in cause or "does not" in cause:
             hint = suggestion(name, {each for each in candidates if each != name})
             return f"no column {name}{hint}"
+    if unset := re.search(r"not provided for the following parameters: (\w+)", cause):
+        return f"${unset[1]} has no value: pass --param {unset[1]}=VALUE"
     if re.search(r"part-\d+-[0-9a-f]+-\d+\.parquet", cause):
         return f"{cause}; `trajlake check` lists damaged files"
     advice = re.search(r'^Did you mean "(.+)"\?', str(error), re.MULTILINE)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyConnection
 
 from trajlake.errors import UsageError
 from trajlake.warehouse.models import built_in_models, render, sql_name, suggestion
@@ -36,7 +36,7 @@ MARTS = {
 }
 
 
-def query_mart(connection: DuckDBPyConnection, mart: Mart, by: Sequence[str]) -> DuckDBPyRelation:
+def mart_sql(connection: DuckDBPyConnection, mart: Mart, by: Sequence[str]) -> str:
     """The connection needs the views that the mart refers to, but not the mart's own."""
     keys = mart.grouping(by)
     if by:
@@ -53,7 +53,7 @@ def query_mart(connection: DuckDBPyConnection, mart: Mart, by: Sequence[str]) ->
                 raise UsageError(f"--by: cannot group {mart.view} by {name}{hint}")
     models = built_in_models()
     variables = {"by": ", ".join(map(sql_name, keys))}
-    return connection.sql(render(models[mart.view].path, models, variables).sql)
+    return render(models[mart.view].path, models, variables).sql
 
 
 def views_under(mart: Mart) -> tuple[str, ...]:

@@ -106,4 +106,4 @@ def _expand(text: str, functions: Mapping[str, Callable[..., str]]) -> str:
     import jinja2
 
     template = jinja2.Template(text, undefined=jinja2.StrictUndefined)
-    return template.render(**functions, config=lambda **_: "")
+    return str(template.render(**functions, config=lambda **_: ""))

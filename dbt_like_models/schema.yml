@@ -1,0 +1,994 @@
+version: 2
+models:
+- name: trajectories
+  description: A row for each run of one agent. A subagent has its own row, and duplicates count once.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+    data_tests:
+    - unique
+    - not_null
+  - name: session_id
+    description: The session id as logged. Not unique.
+  - name: parent_id
+    description: For a subagent, the trajectory that started it, if that is in the lake.
+    data_tests:
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: root_id
+    description: The topmost ancestor in the lake, or the trajectory's own id.
+    data_tests:
+    - not_null
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: forked_from_id
+    description: The trajectory that this one forks, resumes or continues.
+    data_tests:
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: is_subagent
+    description: Whether another agent started this run.
+  - name: collection
+    description: A collection file's stem, a Harbor job, or the name of the source given.
+  - name: format
+    description: The adapter that read it.
+    data_tests:
+    - not_null
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: harness_version
+    description: The harness's version as logged.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: model_raw
+    description: The model's name as logged.
+  - name: task_id
+    description: The task, the same for both variants.
+  - name: task_match
+    description: How the catalog's task was found. NULL if none was.
+  - name: template_id
+    description: The template that the task was built from.
+  - name: task_label
+    description: 'skill_dependent or verifier_passed: a label of the task, not an outcome.'
+  - name: variant
+    description: with_skill or no_skill, from the record or its path.
+  - name: category
+    description: From the record, the task catalog, or a template id or task name.
+  - name: subcategory
+    description: From the record, the task catalog, or a template id or task name.
+  - name: target_skill
+    description: The skill that the task was built around.
+  - name: skills_invoked
+    description: The skills that the agent used, in order of first use.
+  - name: target_skill_invoked
+    description: Whether skills_invoked holds target_skill, whatever its case or plugin. NULL without
+      a target.
+  - name: reward
+    description: The verifier's reward.
+  - name: success
+    description: What the record or release says, else a reward of 1 or more.
+  - name: harness_error
+    description: A timeout or the like.
+  - name: prompt
+    description: 'The task as asked: the first prompt that is not copied history.'
+  - name: final_output
+    description: The last assistant message.
+  - name: tool_definitions
+    description: The tools offered to the model, as JSON.
+  - name: n_events
+    description: Events, without subagents and copied history.
+  - name: n_turns
+    description: Turns, without subagents and copied history.
+  - name: n_steps
+    description: Model responses, without subagents and copied history.
+  - name: n_tool_calls
+    description: Tool calls, without subagents and copied history.
+  - name: n_tool_errors
+    description: Tool results marked as errors, without subagents and copied history.
+  - name: logged_tokens
+    description: The tokenizer's count of the saved text. Not usage.
+  - name: input_tokens
+    description: Prompt tokens as reported, cache reads and writes included.
+  - name: cache_read_tokens
+    description: Prompt tokens read from the provider's cache, as reported.
+  - name: cache_write_tokens
+    description: Prompt tokens written to the provider's cache, as reported.
+  - name: output_tokens
+    description: Completion tokens as reported, reasoning included.
+  - name: reasoning_tokens
+    description: Reasoning tokens as reported.
+  - name: cost_usd
+    description: Cost in US dollars as reported; never worked out from prices.
+  - name: started_at
+    description: The first logged time.
+  - name: ended_at
+    description: The last logged time.
+  - name: ingested_at
+    description: When the run that read it began.
+  - name: source_path
+    description: The file that it came from.
+  - name: source_offset
+    description: Its byte offset in the decompressed file; its row in a Parquet file.
+  - name: content_hash
+    description: A hash of the events' kinds and texts. NULL if it has no text.
+  - name: extra
+    description: Every field that no column took, as JSON.
+- name: events
+  description: A row for each piece of a trajectory, in the order of seq. Copied history is here,
+    marked is_copied.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+    data_tests:
+    - not_null
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: seq
+    description: The event's position, from 0.
+    data_tests:
+    - not_null
+  - name: message_index
+    description: Blocks of one message share it.
+  - name: turn
+    description: The turn, from 1. NULL before the first turn and in copied history.
+  - name: step
+    description: The model response that it belongs to; a result has its call's step.
+  - name: role
+    description: system, user, assistant or tool.
+    data_tests:
+    - not_null
+    - accepted_values:
+        arguments:
+          values:
+          - system
+          - user
+          - assistant
+          - tool
+  - name: kind
+    description: system, prompt, context, reasoning, message, tool_call, tool_result or other.
+    data_tests:
+    - not_null
+    - accepted_values:
+        arguments:
+          values:
+          - system
+          - prompt
+          - context
+          - reasoning
+          - message
+          - tool_call
+          - tool_result
+          - other
+  - name: text
+    description: The text; a call's arguments; a result's output. NULL for kind other.
+  - name: tokens
+    description: The tokenizer's count of text; 0 where there is none.
+    data_tests:
+    - not_null
+  - name: tool_name
+    description: On a call and on its result, the tool's name as logged.
+  - name: tool_family
+    description: shell, read, edit, search, web, plan, skill, agent, mcp or other.
+    data_tests:
+    - accepted_values:
+        arguments:
+          values:
+          - shell
+          - read
+          - edit
+          - search
+          - web
+          - plan
+          - skill
+          - agent
+          - mcp
+          - other
+  - name: tool_call_id
+    description: The call id as logged. Ids can recur; join on call_seq.
+  - name: call_seq
+    description: On a result, the seq of its call.
+  - name: is_error
+    description: On a result, whether the tool failed. NULL if not logged.
+  - name: exit_code
+    description: On a result, the command's exit code.
+  - name: duration_ms
+    description: On a result, how long the tool ran, as logged.
+  - name: skills
+    description: The skills that this event invokes.
+  - name: is_copied
+    description: Replayed from another trajectory; it counts in no total.
+    data_tests:
+    - not_null
+  - name: timestamp
+    description: When it was logged.
+  - name: extra
+    description: Fields, media and unmodelled records that no column took, as JSON.
+- name: steps
+  description: A row for each model response. Copied history has none.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+    data_tests:
+    - not_null
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: step
+    description: The model response, from 1.
+  - name: turn
+    description: The turn, from 1. NULL before the first turn and in copied history.
+  - name: step_model
+    description: The model that gave this response, as a slug.
+  - name: response_id
+    description: The provider's id of the response.
+  - name: n_tool_calls
+    description: Tool calls in this response.
+  - name: logged_tokens
+    description: The tokenizer's count of its text, its tool results included.
+  - name: input_tokens
+    description: Prompt tokens as reported, cache reads and writes included.
+  - name: cache_read_tokens
+    description: Prompt tokens read from the provider's cache, as reported.
+  - name: cache_write_tokens
+    description: Prompt tokens written to the provider's cache, as reported.
+  - name: output_tokens
+    description: Completion tokens as reported, reasoning included.
+  - name: reasoning_tokens
+    description: Reasoning tokens as reported.
+  - name: cost_usd
+    description: Cost in US dollars as reported; never worked out from prices.
+  - name: stop_reason
+    description: Why the model stopped, as logged.
+  - name: timestamp
+    description: When it was logged.
+- name: tool_calls
+  description: A row for each call, with its result. Copied history has none.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: seq
+    description: The event's position, from 0.
+  - name: turn
+    description: The turn, from 1. NULL before the first turn and in copied history.
+  - name: step
+    description: The model response that it belongs to; a result has its call's step.
+  - name: tool_call_id
+    description: The call id as logged. Ids can recur; join on call_seq.
+  - name: tool_name
+    description: On a call and on its result, the tool's name as logged.
+  - name: tool_family
+    description: shell, read, edit, search, web, plan, skill, agent, mcp or other.
+  - name: arguments
+    description: The arguments, as logged if they were a string, else as compact JSON.
+  - name: result
+    description: The output. NULL if the call has no result, or its result no text.
+  - name: is_error
+    description: On a result, whether the tool failed. NULL if not logged.
+  - name: exit_code
+    description: On a result, the command's exit code.
+  - name: duration_ms
+    description: On a result, how long the tool ran, as logged.
+  - name: result_seq
+    description: The seq of its result. NULL if it has none.
+- name: runs
+  description: A row for each root trajectory, with its subagents rolled in. Labels and the outcome
+    are the root's. A subagent whose parent is not in the lake is a root.
+  columns:
+  - name: trajectory_id
+    description: The root's id.
+  - name: collection
+    description: A collection file's stem, a Harbor job, or the name of the source given.
+  - name: format
+    description: The adapter that read it.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: harness_version
+    description: The harness's version as logged.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: task_id
+    description: The task, the same for both variants.
+  - name: template_id
+    description: The template that the task was built from.
+  - name: task_label
+    description: 'skill_dependent or verifier_passed: a label of the task, not an outcome.'
+  - name: variant
+    description: with_skill or no_skill, from the record or its path.
+  - name: category
+    description: From the record, the task catalog, or a template id or task name.
+  - name: subcategory
+    description: From the record, the task catalog, or a template id or task name.
+  - name: target_skill
+    description: The skill that the task was built around.
+  - name: target_skill_invoked
+    description: Whether the root or a subagent used target_skill. NULL without a target.
+  - name: reward
+    description: The verifier's reward.
+  - name: success
+    description: What the record or release says, else a reward of 1 or more.
+  - name: harness_error
+    description: A timeout or the like.
+  - name: n_turns
+    description: The root's turns. A prompt to a subagent is no turn of the run.
+  - name: n_subagents
+    description: Subagents at any depth.
+  - name: skills_invoked
+    description: The skills that the root or a subagent used, sorted.
+  - name: n_events
+    description: Events, subagents included.
+  - name: n_steps
+    description: Model responses, subagents included.
+  - name: n_tool_calls
+    description: Tool calls, subagents included.
+  - name: n_tool_errors
+    description: Tool results marked as errors, subagents included.
+  - name: logged_tokens
+    description: Logged tokens, subagents included.
+  - name: input_tokens
+    description: Reported prompt tokens, cache reads and writes included, subagents included. NULL
+      if none was reported.
+  - name: cache_read_tokens
+    description: Reported tokens read from the cache, subagents included. NULL if none was reported.
+  - name: cache_write_tokens
+    description: Reported tokens written to the cache, subagents included. NULL if none was reported.
+  - name: output_tokens
+    description: Reported completion tokens, reasoning included, subagents included. NULL if none
+      was reported.
+  - name: reasoning_tokens
+    description: Reported reasoning tokens, subagents included. NULL if none was reported.
+  - name: cost_usd
+    description: Reported cost in US dollars, subagents included. NULL if none was reported.
+  - name: started_at
+    description: The first logged time, subagents included.
+  - name: ended_at
+    description: The last logged time, subagents included.
+- name: duplicates
+  description: A row for each copy of a trajectory that does not count.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+    data_tests:
+    - relationships:
+        arguments:
+          to: ref('trajectories')
+          field: trajectory_id
+  - name: collection
+    description: A collection file's stem, a Harbor job, or the name of the source given.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: task_label
+    description: 'skill_dependent or verifier_passed: a label of the task, not an outcome.'
+  - name: source_path
+    description: The file that it came from.
+  - name: source_offset
+    description: Its byte offset in the decompressed file; its row in a Parquet file.
+  - name: n_events
+    description: Events, without subagents and copied history.
+  - name: kept_source_path
+    description: The file of the copy that counts.
+  - name: kept_source_offset
+    description: The offset of the copy that counts.
+- name: rejects
+  description: A row for each record that could not be read.
+  columns:
+  - name: source_path
+    description: The file that holds it.
+  - name: line
+    description: Its line, from 1.
+  - name: source_offset
+    description: Its byte offset in the decompressed file.
+  - name: reason
+    description: Why it could not be read.
+    data_tests:
+    - not_null
+  - name: raw
+    description: Its text. Bytes that are not UTF-8 are written as \xNN.
+- name: tasks
+  description: A row for each variant of a task in the catalog.
+  columns:
+  - name: task_id
+    description: The task, the same for both variants.
+  - name: variant
+    description: with_skill or no_skill, from its path.
+  - name: task_label
+    description: skill_dependent or verifier_passed, from its path.
+  - name: template_id
+    description: The template that it was built from.
+  - name: category
+    description: The SkillGym category that its template id or path names.
+  - name: subcategory
+    description: The SkillGym subcategory that its template id or path names.
+  - name: target_skill
+    description: The skill that it was built around.
+  - name: name
+    description: Its name in task.toml.
+  - name: description
+    description: Its description in task.toml.
+  - name: difficulty
+    description: As task.toml says.
+  - name: tags
+    description: Its tags in task.toml.
+  - name: skills
+    description: The skills in environment/skills, installed or not.
+  - name: instruction
+    description: The text of instruction.md.
+  - name: config
+    description: All of task.toml, as JSON.
+  - name: path
+    description: Its folder, from Tasks, task_templates or skill_library down if under one.
+  - name: source_path
+    description: The archive or folder that it came from.
+- name: skills
+  description: A row for each skill in the catalog.
+  columns:
+  - name: name
+    description: Its folder's name, by which agents call it. Repeats across categories.
+  - name: category
+    description: The SkillGym category that its template id or path names.
+  - name: subcategory
+    description: The SkillGym subcategory that its template id or path names.
+  - name: description
+    description: From its front matter.
+  - name: license
+    description: From its front matter; the licence files are in notices.
+  - name: front_matter
+    description: All of its front matter, as JSON.
+  - name: text
+    description: The whole of SKILL.md.
+  - name: path
+    description: Its folder, from Tasks, task_templates or skill_library down if under one.
+  - name: source_path
+    description: The archive or folder that it came from.
+- name: templates
+  description: A row for each task template in the catalog.
+  columns:
+  - name: template_id
+    description: The template's id.
+  - name: category
+    description: The SkillGym category that its template id or path names.
+  - name: subcategory
+    description: The SkillGym subcategory that its template id or path names.
+  - name: required_skills
+    description: As task.toml says.
+  - name: distractor_skills
+    description: As task.toml says.
+  - name: name
+    description: Its name in task.toml.
+  - name: description
+    description: Its description in task.toml.
+  - name: difficulty
+    description: As task.toml says.
+  - name: tags
+    description: Its tags in task.toml.
+  - name: skills
+    description: The skills in environment/skills, installed or not.
+  - name: instruction
+    description: The text of instruction.md.
+  - name: config
+    description: All of task.toml, as JSON.
+  - name: path
+    description: Its folder, from Tasks, task_templates or skill_library down if under one.
+  - name: source_path
+    description: The archive or folder that it came from.
+- name: notices
+  description: A row for each licence or notice file in the catalog.
+  columns:
+  - name: path
+    description: The licence or notice file. It belongs to the rows whose path starts it.
+  - name: text
+    description: Its text.
+  - name: source_path
+    description: The archive or folder that it came from.
+- name: taxonomy
+  description: SkillGym's subcategories, whether or not the lake holds a run of them.
+  columns:
+  - name: category
+    description: The category.
+  - name: subcategory
+    description: The subcategory. Its name is unique.
+- name: overview
+  description: One row for the whole lake.
+  columns:
+  - name: trajectories
+    description: 'Runs: root trajectories.'
+  - name: subagents
+    description: Trajectories rolled into a root.
+  - name: duplicates
+    description: Copies that do not count.
+  - name: rejects
+    description: Records that could not be read.
+  - name: collections
+    description: Distinct known collections of the roots.
+  - name: harnesses
+    description: Distinct known harnesses of the roots.
+  - name: models
+    description: Distinct known models of the roots.
+  - name: tasks
+    description: Distinct known task ids of the roots.
+  - name: categories
+    description: Distinct known categories of the roots.
+  - name: subcategories
+    description: Distinct known subcategories of the roots.
+  - name: events
+    description: Events, without copied history.
+  - name: turns
+    description: Turns of all the runs.
+  - name: steps
+    description: Steps of all the runs.
+  - name: tool_calls
+    description: Tool calls of all the runs.
+  - name: tool_errors
+    description: Tool results marked as errors.
+  - name: logged_tokens
+    description: Logged tokens of all the runs.
+  - name: trajectories_with_usage
+    description: Runs that report input or output tokens.
+  - name: input_tokens
+    description: The sum of reported prompt tokens, cache reads and writes included. NULL if none
+      was reported.
+  - name: cache_read_tokens
+    description: The sum of reported tokens read from the cache. NULL if none was reported.
+  - name: cache_write_tokens
+    description: The sum of reported tokens written to the cache. NULL if none was reported.
+  - name: output_tokens
+    description: The sum of reported completion tokens, reasoning included. NULL if none was reported.
+  - name: reasoning_tokens
+    description: The sum of reported reasoning tokens. NULL if none was reported.
+  - name: cost_usd
+    description: The sum of reported cost in US dollars. NULL if none was reported.
+  - name: successes
+    description: Runs that succeeded.
+  - name: failures
+    description: Runs that failed. A run with no known outcome is neither.
+  - name: success_rate
+    description: successes over successes and failures. NULL unless a run failed.
+  - name: success_note
+    description: '''only successes'' where some runs succeeded and none failed.'
+  - name: started_at
+    description: The first logged time.
+  - name: ended_at
+    description: The last logged time.
+- name: token_stats
+  description: Logged tokens and reported usage of whole runs, by collection, harness and model. Percentiles
+    are exact and interpolate linearly.
+  columns:
+  - name: collection
+    description: The roots' collection.
+  - name: harness
+    description: The roots' harness.
+  - name: model
+    description: The roots' model.
+  - name: trajectories
+    description: 'Runs: root trajectories.'
+  - name: logged_tokens
+    description: Logged tokens of all the runs.
+  - name: mean_tokens
+    description: Mean logged tokens in a run.
+  - name: median_tokens
+    description: Median logged tokens in a run.
+  - name: p90_tokens
+    description: The 90th percentile of logged tokens in a run.
+  - name: p99_tokens
+    description: The 99th percentile of logged tokens in a run.
+  - name: max_tokens
+    description: The most logged tokens in a run.
+  - name: system_share
+    description: The share of logged tokens in events of kind system, from 0 to 1.
+  - name: prompt_share
+    description: The share of logged tokens in events of kind prompt, from 0 to 1.
+  - name: context_share
+    description: The share of logged tokens in events of kind context, from 0 to 1.
+  - name: reasoning_share
+    description: The share of logged tokens in events of kind reasoning, from 0 to 1.
+  - name: message_share
+    description: The share of logged tokens in events of kind message, from 0 to 1.
+  - name: tool_call_share
+    description: The share of logged tokens in events of kind tool_call, from 0 to 1.
+  - name: tool_result_share
+    description: The share of logged tokens in events of kind tool_result, from 0 to 1.
+  - name: trajectories_with_usage
+    description: Runs that report input or output tokens.
+  - name: input_tokens
+    description: The sum of reported prompt tokens, cache reads and writes included. NULL if none
+      was reported.
+  - name: cache_read_tokens
+    description: The sum of reported tokens read from the cache. NULL if none was reported.
+  - name: cache_write_tokens
+    description: The sum of reported tokens written to the cache. NULL if none was reported.
+  - name: output_tokens
+    description: The sum of reported completion tokens, reasoning included. NULL if none was reported.
+  - name: reasoning_tokens
+    description: The sum of reported reasoning tokens. NULL if none was reported.
+  - name: cost_usd
+    description: The sum of reported cost in US dollars. NULL if none was reported.
+- name: turn_stats
+  description: Steps, tool calls, turns and messages of whole runs, by collection, harness and model.
+    A message is the events of one role that share a message_index; kind other makes none.
+  columns:
+  - name: collection
+    description: The roots' collection.
+  - name: harness
+    description: The roots' harness.
+  - name: model
+    description: The roots' model.
+  - name: trajectories
+    description: 'Runs: root trajectories.'
+  - name: steps
+    description: Steps of all the runs.
+  - name: mean_steps
+    description: Mean steps in a run.
+  - name: median_steps
+    description: Median steps in a run.
+  - name: p90_steps
+    description: The 90th percentile of steps in a run.
+  - name: p99_steps
+    description: The 99th percentile of steps in a run.
+  - name: max_steps
+    description: The most steps in a run.
+  - name: tool_calls
+    description: Tool calls of all the runs.
+  - name: mean_tool_calls
+    description: Mean tool calls in a run.
+  - name: median_tool_calls
+    description: Median tool calls in a run.
+  - name: p90_tool_calls
+    description: The 90th percentile of tool calls in a run.
+  - name: p99_tool_calls
+    description: The 99th percentile of tool calls in a run.
+  - name: max_tool_calls
+    description: The most tool calls in a run.
+  - name: turns
+    description: Turns of all the runs.
+  - name: mean_turns
+    description: Mean turns in a run.
+  - name: median_turns
+    description: Median turns in a run.
+  - name: p90_turns
+    description: The 90th percentile of turns in a run.
+  - name: p99_turns
+    description: The 99th percentile of turns in a run.
+  - name: max_turns
+    description: The most turns in a run.
+  - name: system_messages
+    description: System messages of all the runs.
+  - name: mean_system_messages
+    description: Mean system messages in a run.
+  - name: median_system_messages
+    description: Median system messages in a run.
+  - name: p90_system_messages
+    description: The 90th percentile of system messages in a run.
+  - name: p99_system_messages
+    description: The 99th percentile of system messages in a run.
+  - name: max_system_messages
+    description: The most system messages in a run.
+  - name: user_messages
+    description: User messages of all the runs.
+  - name: mean_user_messages
+    description: Mean user messages in a run.
+  - name: median_user_messages
+    description: Median user messages in a run.
+  - name: p90_user_messages
+    description: The 90th percentile of user messages in a run.
+  - name: p99_user_messages
+    description: The 99th percentile of user messages in a run.
+  - name: max_user_messages
+    description: The most user messages in a run.
+  - name: assistant_messages
+    description: Assistant messages of all the runs.
+  - name: mean_assistant_messages
+    description: Mean assistant messages in a run.
+  - name: median_assistant_messages
+    description: Median assistant messages in a run.
+  - name: p90_assistant_messages
+    description: The 90th percentile of assistant messages in a run.
+  - name: p99_assistant_messages
+    description: The 99th percentile of assistant messages in a run.
+  - name: max_assistant_messages
+    description: The most assistant messages in a run.
+  - name: tool_messages
+    description: Tool messages of all the runs.
+  - name: mean_tool_messages
+    description: Mean tool messages in a run.
+  - name: median_tool_messages
+    description: Median tool messages in a run.
+  - name: p90_tool_messages
+    description: The 90th percentile of tool messages in a run.
+  - name: p99_tool_messages
+    description: The 99th percentile of tool messages in a run.
+  - name: max_tool_messages
+    description: The most tool messages in a run.
+- name: category_stats
+  description: Whole runs by category and subcategory. Unknown is a row of its own.
+  columns:
+  - name: category
+    description: The roots' category.
+  - name: subcategory
+    description: The roots' subcategory.
+  - name: trajectories
+    description: 'Runs: root trajectories.'
+  - name: share
+    description: The share of all runs, from 0 to 1.
+  - name: tasks
+    description: Distinct task ids. NULL if no run has one.
+  - name: logged_tokens
+    description: Logged tokens of all the runs.
+  - name: mean_tokens
+    description: Mean logged tokens in a run.
+  - name: mean_steps
+    description: Mean steps in a run.
+  - name: mean_tool_calls
+    description: Mean tool calls in a run.
+  - name: target_skill_rate
+    description: Of the runs with a target skill, the share that invoked it.
+  - name: successes
+    description: Runs that succeeded.
+  - name: failures
+    description: Runs that failed. A run with no known outcome is neither.
+  - name: success_rate
+    description: successes over successes and failures. NULL unless a run failed.
+  - name: success_note
+    description: '''only successes'' where some runs succeeded and none failed.'
+- name: tool_stats
+  description: Tool calls by harness and tool. A subagent's calls count under its root's harness.
+  columns:
+  - name: harness
+    description: The roots' harness.
+  - name: tool_family
+    description: shell, read, edit, search, web, plan, skill, agent, mcp or other.
+  - name: tool_name
+    description: The tool's name as logged.
+  - name: calls
+    description: Calls, without copied history.
+  - name: trajectories
+    description: Runs that made such a call.
+  - name: unanswered
+    description: Calls with no result.
+  - name: calls_with_status
+    description: Calls whose result says whether it failed.
+  - name: errors
+    description: Calls that failed. NULL if no status is logged.
+  - name: error_rate
+    description: errors over calls with a result. It is a lower bound where some have no status.
+  - name: median_duration_ms
+    description: The median of the logged durations.
+- name: skill_stats
+  description: Whole runs by the skills that they invoked or were built around.
+  columns:
+  - name: skill
+    description: The skill's name, in lower case and without a plugin prefix.
+  - name: invoked_in
+    description: Runs that invoked it.
+  - name: target_of
+    description: Runs whose target skill it is.
+  - name: invoked_as_target
+    description: Runs whose target skill it is, and that invoked it.
+  - name: target_skill_rate
+    description: invoked_as_target over target_of.
+- name: stg_trajectories
+  description: The stored trajectories that count, with what the resolve step settled laid over them.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+  - name: session_id
+    description: The session id as logged. Not unique.
+  - name: parent_id
+    description: For a subagent, the trajectory that started it, if that is in the lake.
+  - name: is_subagent
+    description: Whether another agent started this run.
+  - name: collection
+    description: A collection file's stem, a Harbor job, or the name of the source given.
+  - name: format
+    description: The adapter that read it.
+  - name: harness_version
+    description: The harness's version as logged.
+  - name: model_raw
+    description: The model's name as logged.
+  - name: task_id
+    description: The task, the same for both variants.
+  - name: template_id
+    description: The template that the task was built from.
+  - name: task_label
+    description: 'skill_dependent or verifier_passed: a label of the task, not an outcome.'
+  - name: variant
+    description: with_skill or no_skill, from the record or its path.
+  - name: category
+    description: From the record, the task catalog, or a template id or task name.
+  - name: subcategory
+    description: From the record, the task catalog, or a template id or task name.
+  - name: target_skill
+    description: The skill that the task was built around.
+  - name: skills_invoked
+    description: The skills that the agent used, in order of first use.
+  - name: reward
+    description: The verifier's reward.
+  - name: success
+    description: What the record or release says, else a reward of 1 or more.
+  - name: harness_error
+    description: A timeout or the like.
+  - name: prompt
+    description: 'The task as asked: the first prompt that is not copied history.'
+  - name: final_output
+    description: The last assistant message.
+  - name: tool_definitions
+    description: The tools offered to the model, as JSON.
+  - name: n_events
+    description: Events, without subagents and copied history.
+  - name: n_turns
+    description: Turns, without subagents and copied history.
+  - name: n_steps
+    description: Model responses, without subagents and copied history.
+  - name: n_tool_calls
+    description: Tool calls, without subagents and copied history.
+  - name: n_tool_errors
+    description: Tool results marked as errors, without subagents and copied history.
+  - name: logged_tokens
+    description: The tokenizer's count of the saved text. Not usage.
+  - name: input_tokens
+    description: Prompt tokens as reported, cache reads and writes included.
+  - name: cache_read_tokens
+    description: Prompt tokens read from the provider's cache, as reported.
+  - name: cache_write_tokens
+    description: Prompt tokens written to the provider's cache, as reported.
+  - name: output_tokens
+    description: Completion tokens as reported, reasoning included.
+  - name: reasoning_tokens
+    description: Reasoning tokens as reported.
+  - name: cost_usd
+    description: Cost in US dollars as reported; never worked out from prices.
+  - name: started_at
+    description: The first logged time.
+  - name: ended_at
+    description: The last logged time.
+  - name: ingested_at
+    description: When the run that read it began.
+  - name: source_path
+    description: The file that it came from.
+  - name: source_offset
+    description: Its byte offset in the decompressed file; its row in a Parquet file.
+  - name: content_hash
+    description: A hash of the events' kinds and texts. NULL if it has no text.
+  - name: extra
+    description: Every field that no column took, as JSON.
+  - name: agent_id
+    description: A subagent's id within its session.
+  - name: parent_session_id
+    description: The session of a parent in another file.
+  - name: spawned_agent_ids
+    description: The subagents that this run says it started.
+  - name: forked_from_session_id
+    description: The session that this one says it continues.
+  - name: replayed_session_ids
+    description: Sessions that it may replay unmarked.
+  - name: row_key
+    description: Tells the copies of one trajectory apart.
+  - name: segment
+    description: The stretch of a source that the row came from.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+  - name: root_id
+    description: The topmost ancestor in the lake, or the trajectory's own id.
+  - name: forked_from_id
+    description: The trajectory that this one forks, resumes or continues.
+  - name: task_match
+    description: How the catalog's task was found. NULL if none was.
+- name: stg_events
+  description: The stored events that count, with replayed history marked.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+  - name: seq
+    description: The event's position, from 0.
+  - name: message_index
+    description: Blocks of one message share it.
+  - name: turn
+    description: The turn, from 1. NULL before the first turn and in copied history.
+  - name: step
+    description: The model response that it belongs to; a result has its call's step.
+  - name: role
+    description: system, user, assistant or tool.
+  - name: kind
+    description: system, prompt, context, reasoning, message, tool_call, tool_result or other.
+  - name: text
+    description: The text; a call's arguments; a result's output. NULL for kind other.
+  - name: tokens
+    description: The tokenizer's count of text; 0 where there is none.
+  - name: tool_name
+    description: On a call and on its result, the tool's name as logged.
+  - name: tool_family
+    description: shell, read, edit, search, web, plan, skill, agent, mcp or other.
+  - name: tool_call_id
+    description: The call id as logged. Ids can recur; join on call_seq.
+  - name: call_seq
+    description: On a result, the seq of its call.
+  - name: is_error
+    description: On a result, whether the tool failed. NULL if not logged.
+  - name: exit_code
+    description: On a result, the command's exit code.
+  - name: duration_ms
+    description: On a result, how long the tool ran, as logged.
+  - name: skills
+    description: The skills that this event invokes.
+  - name: is_copied
+    description: Replayed from another trajectory; it counts in no total.
+  - name: timestamp
+    description: When it was logged.
+  - name: extra
+    description: Fields, media and unmodelled records that no column took, as JSON.
+  - name: text_hash
+    description: Finds replayed events without comparing texts.
+  - name: row_key
+    description: Tells the copies of one trajectory apart.
+  - name: segment
+    description: The stretch of a source that the row came from.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
+- name: stg_steps
+  description: The stored steps that count, without replayed history.
+  columns:
+  - name: trajectory_id
+    description: The trajectory's id, made from content.
+  - name: step
+    description: The model response, from 1.
+  - name: turn
+    description: The turn, from 1. NULL before the first turn and in copied history.
+  - name: step_model
+    description: The model that gave this response, as a slug.
+  - name: response_id
+    description: The provider's id of the response.
+  - name: n_tool_calls
+    description: Tool calls in this response.
+  - name: logged_tokens
+    description: The tokenizer's count of its text, its tool results included.
+  - name: input_tokens
+    description: Prompt tokens as reported, cache reads and writes included.
+  - name: cache_read_tokens
+    description: Prompt tokens read from the provider's cache, as reported.
+  - name: cache_write_tokens
+    description: Prompt tokens written to the provider's cache, as reported.
+  - name: output_tokens
+    description: Completion tokens as reported, reasoning included.
+  - name: reasoning_tokens
+    description: Reasoning tokens as reported.
+  - name: cost_usd
+    description: Cost in US dollars as reported; never worked out from prices.
+  - name: stop_reason
+    description: Why the model stopped, as logged.
+  - name: timestamp
+    description: When it was logged.
+  - name: id_scope
+    description: 'Where an equal response_id is a replay: session or lake.'
+  - name: row_key
+    description: Tells the copies of one trajectory apart.
+  - name: segment
+    description: The stretch of a source that the row came from.
+  - name: harness
+    description: The agent harness, as a lower-case slug.
+  - name: model
+    description: The model with most steps, as a slug without a provider prefix.
