@@ -8,6 +8,7 @@ from trajlake.transforms.blocks import add_content, add_text
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.chat_blocks import standard_content
 from trajlake.transforms.chat_names import first_key, take
+from trajlake.transforms.chat_plain import add_plain_response, add_plain_results
 from trajlake.transforms.chat_tools import ChatTools, fill_outcome, named_call, take_calls
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import Kind, Step, Usage
@@ -44,6 +45,40 @@ class ChatMessages:
 
     def add(self, message: Json) -> Step | None:
         """Returns the step of a message that the model wrote."""
+        if type(message) is dict and not (self._tools.has_tagged_calls or self._has_only_reasoned):
+            if message.get("role") == "assistant":
+                if step := add_plain_response(self._builder, message):
+                    self._open_step = step
+                    return step
+            elif add_plain_results(self._builder, message):
+                self._open_step = None
+                return None
+        if type(message) is dict and len(message) == 2:
+            text = message.get("content", message.get("value"))
+            role = names.role_of(message)[1]
+            if type(text) is str and role in ("tool", "tool_call") and not text.startswith("[{"):
+                return self._add_tool_text(role, text)
+        return self._add_any(message)
+
+    def _add_tool_text(self, role: str, text: str) -> Step | None:
+        """The short cut for ShareGPT's and ms-swift's calls and results."""
+        builder = self._builder
+        self._drop_empty_opening(role)
+        first = len(builder.trajectory.events)
+        if role == "tool":
+            self._open_step = None
+            builder.begin("tool")
+            self._tools.add_results({"content": text})
+            for event in builder.trajectory.events[first:]:
+                fill_outcome(event)
+        else:
+            self._open_step = self._open_step or builder.new_step()
+            builder.begin("assistant", step=self._open_step)
+            self._tools.add_call_text(text)
+        self._has_only_reasoned = False
+        return self._open_step
+
+    def _add_any(self, message: Json) -> Step | None:
         builder = self._builder
         message = decoded(message)
         if message is None:
@@ -61,9 +96,11 @@ class ChatMessages:
             return None
         if isinstance(left[role_key], str):
             del left[role_key]
+        self._drop_empty_opening(role)
         first = len(builder.trajectory.events)
         step = self._add_known(role, left)
         self._open_step = step
+        self._has_only_reasoned &= step is not None
         for event in builder.trajectory.events[first:]:
             if event.kind == "tool_result" and event.exit_code is None:
                 fill_outcome(event)
@@ -74,6 +111,14 @@ class ChatMessages:
                 event = builder.trajectory.events[first]
                 event.extra = extra | (event.extra or {})
         return step
+
+    def _drop_empty_opening(self, role: str) -> None:
+        """An empty message before a call was no empty response after all."""
+        events = self._builder.trajectory.events
+        if role == "tool_call" and self._open_step and events[-1].step is self._open_step:
+            last = events[-1]
+            if (last.kind, last.text, last.extra) == ("message", "", None):
+                events.pop()
 
     def _add_known(self, role: str, left: JsonObject) -> Step | None:
         builder = self._builder
@@ -98,8 +143,9 @@ class ChatMessages:
         return None
 
     def _add_input(self, content: Json, kind: Kind | None) -> None:
-        is_tagged = self._tools.has_tagged_calls and isinstance(content, str)
-        if is_tagged and (outputs := inline.split_responses(content)):
+        last = self._builder.trajectory.events[-1:]
+        is_awaited = self._tools.has_tagged_calls or (last and last[0].tool_name is not None)
+        if is_awaited and isinstance(content, str) and (outputs := inline.split_responses(content)):
             for output in outputs:
                 self._builder.result(output)
         else:

@@ -46,6 +46,8 @@ def _standard(block: JsonObject) -> JsonObject:
         return block
     if kind in ("text", "thinking", "reasoning") and isinstance(block.get("content"), str):
         return block if block.get(kind) else rest(block, ("content",)) | {kind: block["content"]}
+    if kind == "reasoning" and (key := first_key(block, ("content", "summary"))):
+        return block if block.get("text") else rest(block, (key,)) | {kind: block[key]}
     if isinstance(kind, str):
         return _respelt(snake(kind), block) or block
     if block.get("thought") is True and isinstance(block.get("text"), str):

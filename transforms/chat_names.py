@@ -11,9 +11,10 @@ _SPELLINGS = {
     "assistant": "assistant gpt ai agent model bot chatgpt llm assistant_message agent_message "
     "ai_message assistant_text",
     "reasoning": "reasoning thinking thought think",
-    "tool_call": "tool_call tool_calls function_call tool_use action",
+    "tool_call": "tool_call tool_calls function_call tool_use action custom_tool_call",
     "tool": "tool function observation tool_response tool_result tool_results tool_output "
-    "function_response function_result function_call_output ipython environment env tool_message",
+    "function_response function_result function_call_output ipython environment env tool_message "
+    "custom_tool_call_output",
     "context": "context",
 }
 ROLES = tuple(_SPELLINGS)
@@ -44,6 +45,8 @@ _PAYLOAD_KEYS = frozenset(CONTENT_KEYS + RESULT_KEYS + REASONING_KEYS + CALLS_KE
 def first_key(holder: JsonObject, keys: tuple[str, ...]) -> str:
     """The first of `keys` that has a value, preferring one that is not empty; else ""."""
     empty = ""
+    if holder.keys().isdisjoint(keys):
+        return empty
     for key in keys:
         if (value := holder.get(key)) is not None:
             if value:
@@ -60,9 +63,10 @@ def take(holder: JsonObject, keys: tuple[str, ...]) -> Json:
 
 def role_of(message: JsonObject) -> tuple[str, str | None]:
     """The key that says who speaks, and which of `ROLES` it means (None for an unknown one)."""
-    role = message.get("role")
-    if isinstance(role, str) and role in _ROLE_OF and "type" not in message:
-        return "role", _ROLE_OF[role]
+    usual_key = "role" if "role" in message else "from"
+    role = message.get(usual_key)
+    if isinstance(role, str) and role in _ROLE_OF and message.get("type") is None:
+        return usual_key, _ROLE_OF[role]
     found = [
         (key, known_role(message[key]))
         for key in ROLE_KEYS + TYPE_KEYS
@@ -90,7 +94,7 @@ def _known_role(name: str) -> str | None:
 
 def unwrapped(message: JsonObject) -> JsonObject:
     """A message without the wrapper that some loggers and APIs put round it."""
-    if "content" in message:
+    if "content" in message or "value" in message:
         return message
     choices = message.get("choices")
     if isinstance(choices, list) and len(choices) == 1 and isinstance(choices[0], dict):

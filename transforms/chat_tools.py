@@ -50,6 +50,8 @@ class ChatTools:
 
     def add_call(self, call: JsonObject) -> tuple[Event, Json]:
         """Returns the call's event, and its output where that is logged inside it."""
+        if len(call) == 2 and "arguments" in call and "name" in call:
+            return self._builder.call(as_label(call["name"]), call["arguments"]), None
         if call.keys() <= _PLAIN_CALL and not isinstance(call.get("function"), str):
             return add_function_call(self._builder, call), None
         left = dict(call)
@@ -73,7 +75,8 @@ class ChatTools:
         builder.begin("tool", timestamp=builder.timestamp)
         for call, output in answered:
             if output is not None:
-                add_result(builder, output, call=call)
+                failed = as_flag((call.extra or {}).get("is_error"))
+                add_result(builder, output, call=call, is_error=failed)
         if isinstance(results, dict) and results.keys() == {"results"}:
             results = results["results"]
         for result in results if isinstance(results, list) else [results]:

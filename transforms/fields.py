@@ -26,6 +26,7 @@ _FOREIGN = re.compile(
     r"|arguments|parameters|properties|embedding|user)(?:_|$)"
 )
 _VERIFIER = re.compile(r"verif|eval|reward")
+_NOT_THE_TASK = re.compile(r"diagnos|verif|tool|exit|status|result")
 _WRAPPER_SUFFIX = re.compile(r"_(?:info|meta|metadata|results?|config|details|data|output)$")
 _ABOUT_THE_AGENT = {"model", "harness", "harness_version", "prompt", "usage", "tool_definitions"}
 _TIMES = {"started_at", "ended_at"}
@@ -156,9 +157,9 @@ def _search(
             if (is_trusted or not name.is_common) and _fits(name, holder, at, spine):
                 read = _read(name, value)
                 if read is not None:
-                    is_weak = name.field == "task_id" and is_numbered(read) and not read.isdigit()
+                    weakness = _weakness_as_id(read) if name.field == "task_id" else 0
                     # An unmistakable name first, then the nearest to the conversation.
-                    order = (is_weak, name.is_common, _distance(at, spine), name.rank, len(at))
+                    order = (weakness, name.is_common, _distance(at, spine), name.rank, len(at))
                     yield name.field, _Found(order, path, read, value)
         inner = decoded(value) if isinstance(value, str) and value[:1] == "{" else value
         if path in spine:
@@ -178,6 +179,11 @@ def _objects_on_spine(value: Json, at: Path, spine: set[Path]) -> Iterator[tuple
                 yield from _objects_on_spine(decoded(item), (*at, index), spine)
 
 
+def _weakness_as_id(name: str) -> int:
+    """Thousands of tasks are `task1`, and a title is no id at all."""
+    return 2 if " " in name else int(is_numbered(name) and not name.isdigit())
+
+
 def _distance(at: Path, spine: set[Path]) -> int:
     return sum(at[: depth + 1] not in spine for depth in range(len(at)))
 
@@ -190,7 +196,7 @@ def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:
     where = snake(str(at[-1]))
     if name.field in _ABOUT_THE_AGENT or name.field in _TIMES:
         return not _VERIFIER.search(where) and "skill" not in where and "setup" not in where
-    return True
+    return name.field != "category" or not _NOT_THE_TASK.search(where)
 
 
 def _read(name: _Name, value: Json) -> Json:

@@ -13,6 +13,7 @@ from tests.collections.dialects import (
     one,
     outline,
     read,
+    texts,
 )
 from tests.shared import ROOT, shared
 from trajlake.transforms import normalize
@@ -154,3 +155,14 @@ def test_real_sharegpt_files(language):
         assert [e.kind for e in run.events] == [kinds[t["from"]] for t in record["conversations"]]
         assert run.tool_definitions == (json.loads(record["tools"]) or None)
         assert not run.warnings
+
+
+@pytest.mark.parametrize("folder", ["claude-code-stream", "claude-code", "codex"])
+def test_a_real_log_inside_a_record_reads_as_it_does_alone(folder):
+    files = sorted(path for path in shared(f"traces/{folder}").rglob("*.*") if path.is_file())
+    logs = [(path, runs) for path in files[::4] if (runs := read_file(path))]
+    assert logs
+    for path, runs in logs:
+        nested = read([{"log": path.read_text(encoding="utf-8")}])
+        alone = [run for run in runs if isinstance(run, Trajectory)]
+        assert list(map(texts, nested)) == list(map(texts, alone)), path.name

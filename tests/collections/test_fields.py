@@ -53,6 +53,7 @@ def test_a_task_path_gives_id_variant_and_label():
         {"verifier": {"model": "j"}},
         {"construction": {"with_skill": {"reward": 1}}, "no_skill": {"reward": 0}},
         {"diagnostics": {"upload": {"success": False}}},
+        {"diagnostics": {"category": "timeout"}},
         {"a": {"reward": 1}, "b": {"reward": 0}},
         {"skill_dependent": True, "verifier_passed": False},
         {"status": "success", "reward": "high"},
@@ -60,7 +61,7 @@ def test_a_task_path_gives_id_variant_and_label():
 )
 def test_what_is_about_something_else_or_unclear_stays_unknown(record):
     run = fields(**record)
-    assert (run.model, run.reward, run.success, run.variant) == (None, None, None, None)
+    assert (run.model, run.reward, run.success, run.variant, run.category) == (None,) * 5
     assert run.extra == record
 
 

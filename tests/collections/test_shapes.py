@@ -137,6 +137,38 @@ def test_actions_and_observations(steps):
     assert (run.final_output, run.extra) == ("Done.", {})
 
 
+CALL = {"id": "c", "type": "function", "function": {"name": "run", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [
+            {"role": "assistant", "content": "<think>\n\n</think>\n\n"},
+            {"role": "tool_call", "content": '{"name": "run", "arguments": "{}"}'},
+            {"role": "tool_response", "content": "ok"},
+        ],
+        [
+            {"role": "assistant", "tool_calls": [CALL]},
+            {"role": "user", "content": "<tool_response>\nok\n</tool_response>"},
+        ],
+        [  # as a table stores them: every column in every message
+            {"role": "assistant", "content": "", "tool_calls": json.dumps([CALL]), "type": None},
+            {"role": "tool", "content": "ok", "tool_calls": "[]", "type": None},
+        ],
+        [
+            {"role": "assistant", "type": "tool_use", "id": "c", "name": "run", "input": {}},
+            {"role": "user", "type": "tool_result", "tool_use_id": "c", "content": "ok"},
+        ],
+        [{"role": "assistant", "tool_calls": [{"name": "run", "arguments": {}, "result": "ok"}]}],
+    ],
+)
+def test_spellings_of_one_call(messages):
+    run = one({"messages": [ASK, *messages]})
+    assert texts(run) == [("prompt", "Hi."), ("tool_call", "{}"), ("tool_result", "ok")]
+    assert (len(run.steps), run.events[2].tool_name, run.warnings) == (1, "run", [])
+
+
 def test_a_list_of_runs_gives_each_its_own_fields():
     runs = [{"reward": n, "messages": [ASK, ANSWER | {"content": f"No. {n}"}]} for n in (0, 1)]
     found = read([{"task_id": "t", "rollouts": runs}])
@@ -216,3 +248,30 @@ def test_a_value_of_the_wrong_type_costs_no_more_than_its_message(dialect):
         runs = read([{"log": damaged}], name="pf_codex-nex.jsonl")
         assert not isinstance(runs[0], Reject), (runs[0].reason, holder)
         assert sum(len(run.steps) for run in runs) >= 3, holder
+
+
+@pytest.mark.parametrize("dialect", ["openai", "anthropic", "sharegpt", "ms-swift"])
+def test_the_short_cut_for_plain_messages_changes_nothing(dialect):
+    def rows(messages):
+        run = one({"log": messages})
+        return outline_in_full(run), run.warnings
+
+    chance = random.Random(dialect)
+    values = [None, True, 7, "", " ", "x", "<think>a</think>b", "Exit code: 1\nWall time: 0 s", []]
+    for _ in range(300):
+        messages = copy.deepcopy(DIALECTS[dialect][0](MADE_UP))
+        holder = chance.choice([each for each in containers(messages) if isinstance(each, dict)])
+        key = chance.choice(
+            [key for key in holder if key not in ("role", "from")] + ["name", "is_error"]
+        )
+        holder[key] = chance.choice(values)
+        # A key that the short cut does not know sends a message the long way.
+        assert rows(messages) == rows([each | {"unset": None} for each in messages]), holder
+
+
+def outline_in_full(run):
+    places = {each: at for group in (run.events, run.steps) for at, each in enumerate(group)}
+    return [
+        [places.get(value) if name in ("step", "call") else value for name, value in fields]
+        for fields in (((n, getattr(e, n)) for n in e.__slots__) for e in run.events)
+    ]

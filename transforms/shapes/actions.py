@@ -92,7 +92,9 @@ def _call_id(value: Json) -> str | None:
 
 
 def _is_typed_pair(item: JsonObject) -> bool:
-    return "action" in item or (is_call(item) and bool(first_key(item, _OBSERVATION_KEYS)))
+    if names.role_of(item)[1] == "tool":  # a result may repeat the call that it answers
+        return False
+    return bool(item.get("action") or (is_call(item) and first_key(item, _OBSERVATION_KEYS)))
 
 
 def _messages_of_pair(item: JsonObject, *, is_first: bool) -> list[Json]:
@@ -158,7 +160,8 @@ def _call(action: Json, name: Json) -> JsonObject:
 
 def _message(role: str, said: Json) -> JsonObject:
     inner = names.unwrapped(said) if isinstance(said, dict) else {}
-    is_whole = first_key(inner, ("content", *names.CALLS_KEYS)) and not is_block(inner)
+    keys = names.CONTENT_KEYS + names.CALLS_KEYS + names.REASONING_KEYS
+    is_whole = first_key(inner, keys) and not is_block(inner)
     return inner | {"role": role} if is_whole else {"role": role, "content": said}
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from trajlake.transforms.jsonio import Json
 from trajlake.transforms.model import Trajectory
-from trajlake.transforms.paths import Path, decoded, show_path, snake
+from trajlake.transforms.paths import Path, decoded, show_path, snake, without
 from trajlake.transforms.values import as_object
 
 _LOW_SHARE = 0.9
@@ -56,7 +56,12 @@ class Coverage:
 
 
 def measure(
-    trajectories: list[Trajectory], messages: Path, *, in_messages: bool, exact: bool = False
+    trajectories: list[Trajectory],
+    messages: Path,
+    *,
+    in_messages: bool,
+    understood: Sequence[Path] = (),
+    exact: bool = False,
 ) -> Coverage:
     """Unless `exact`, it stops discounting copies of read text as soon as the share is enough.
 
@@ -65,7 +70,7 @@ def measure(
     """
     texts = _texts_read(trajectories)
     read = sum(map(len, texts))
-    pieces = list(_leftovers(trajectories, messages, in_messages))
+    pieces = list(_leftovers(trajectories, messages, in_messages, understood))
     coverage = _add_up(read, [(path, len(text)) for path, text in pieces])
     if not (exact or coverage.is_low):
         return coverage
@@ -94,11 +99,11 @@ def _texts_read(trajectories: list[Trajectory]) -> list[str]:
 
 
 def _leftovers(
-    trajectories: list[Trajectory], messages: Path, in_messages: bool
+    trajectories: list[Trajectory], messages: Path, in_messages: bool, understood: Sequence[Path]
 ) -> Iterator[tuple[Path, str]]:
     item = messages if messages[-1:] == (...,) else (*messages, ...)
     for trajectory in trajectories:
-        yield from _strings(trajectory.extra, (), _PATH_KEYS + len(messages))
+        yield from _strings(without(trajectory.extra, understood), (), _PATH_KEYS + len(messages))
         for event in trajectory.events:
             if event.extra is None:
                 continue

@@ -53,8 +53,9 @@ def dialect_of(items: list[Json]) -> Dialect | None:
     sample = [item for item in items[: 2 * LOG_SAMPLE] if isinstance(item, dict)]
     if not sample:
         return None
-    if all("type" not in item and known_role(item.get("role")) for item in sample):
-        if any("action" in item for item in sample):
+    role_key = "role" if "role" in sample[0] else "from"
+    if all(item.get("type") is None and known_role(item.get(role_key)) for item in sample):
+        if any(item.get("action") for item in sample):
             return PAIRS
         if any(map(_is_speaker, sample)):
             return Dialect("responses") if _are_responses_items(items) else CHAT
@@ -64,8 +65,8 @@ def dialect_of(items: list[Json]) -> Dialect | None:
         return Dialect("log", log) if log.name != "atif" or "step_id" not in sample[0] else CHAT
     if _are_responses_items(items):
         return Dialect("responses")
-    loose = [item for item in sample if not _is_speaker(item) or "action" in item]
-    if any(map(actions.is_pair, loose)):
+    loose = [item for item in sample if not _is_speaker(item) or item.get("action")]
+    if any(actions.is_pair(item) and role_of(item)[1] != "tool" for item in loose):
         return PAIRS
     if any(map(actions.is_block, loose)) and _has_bare_blocks(loose, sample):
         return Dialect("blocks")

@@ -56,9 +56,12 @@ def interpret(record: Json, source: SourceInfo, *, exact: bool = False) -> Readi
     _with_mapping(reading, record, mapping, missed)
     for run in runs:
         _open_with_prompt(run.root)
-    is_native = place.dialect is None or place.dialect.kind in ("log", "atif")
     reading.coverage = measure(
-        reading.trajectories, reading.messages, in_messages=not is_native, exact=exact
+        reading.trajectories,
+        reading.messages,
+        in_messages=not place.is_native,
+        understood=runs[0].understood,
+        exact=exact,
     )
     reading.trajectories[0].warnings += _doubts(reading, runs, reading.coverage)
     if not place.path and place.dialect is None:
@@ -91,6 +94,8 @@ def _describe(
             for name, path in mapping.fields.items()
             if name != "prompt" and values.get(name) == value_at(record, path)
         ]
+    if run.root.format != "atif":  # what an adapter put there itself, it has understood
+        run.understood += [(key,) for each in run.trajectories for key in each.extra]
     for root in [each for each in run.trajectories if not each.is_subagent] or [run.root]:
         if root.format == "atif":
             inner = _complete_atif(root)

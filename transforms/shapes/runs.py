@@ -1,10 +1,11 @@
 """Reads the places found in a record, and settles which of them are its runs."""
 
+import json
 import re
 from dataclasses import dataclass, field
 
 from trajlake.transforms.chat_names import first_key, is_message, role_of, unwrapped
-from trajlake.transforms.jsonio import Json
+from trajlake.transforms.jsonio import Json, dumps
 from trajlake.transforms.model import Trajectory, Usage
 from trajlake.transforms.paths import Path, decoded, show_path, snake, value_at
 from trajlake.transforms.shapes.dialects import ATIF_SIBLINGS, as_items, dialect_of, read_items
@@ -24,6 +25,9 @@ class Run:
     trajectories: list[Trajectory]
     place: Place
     taken: list[Path] = field(default_factory=list)
+    understood: list[Path] = field(
+        default_factory=list
+    )  # parts of `extra` that hide no unread text
 
     @property
     def root(self) -> Trajectory:
@@ -93,7 +97,7 @@ def _read_group(record: Json, path: Path, places: list[Place]) -> list[Run]:
     are_whole = all(run.root.steps for run in runs) and set(openings) <= {"system", "prompt"}
     list_path = path[: len(path) - path[::-1].index(...) - 1]
     are_parts = _has_key(list_path[-1:], _PARTS) or not are_whole
-    if are_parts and first.dialect and first.dialect.kind not in ("log", "atif"):
+    if are_parts and not first.is_native:
         items = as_items(value_at(record, path)) or []
         holders = tuple(holder for holder in first.holders if len(holder[0]) <= len(list_path))
         joined = read_place(Place(path, items, dialect_of(items) or first.dialect, holders))
@@ -156,7 +160,11 @@ def _compare_with_others(best: Run, others: list[Run]) -> None:
     if not others:
         return
     said = [event.text or "" for each in best.trajectories for event in each.events]
+    known = {*said, None}
     for other in others:
+        if _is_copy(other, known):
+            best.understood += other.taken
+            continue
         events = other.root.events
         if best.root.prompt is None and not any(e.kind == "prompt" for e in best.root.events):
             best.root.prompt = next((e.text for e in events if e.kind == "prompt"), None)
@@ -164,6 +172,25 @@ def _compare_with_others(best: Run, others: list[Run]) -> None:
         if answers and not any(_overlap(answers[-1], text) for text in reversed(said)):
             where = show_path(general_path(other.place.path))
             best.root.warnings.append(f"a different conversation at {where} was left in extra")
+
+
+def _is_copy(other: Run, known: set[str | None]) -> bool:
+    is_native = other.place.is_native
+    for event in (event for each in other.trajectories for event in each.events):
+        if event.extra and not is_native and event.extra.keys() != {"signature"}:
+            return False
+        if event.text not in known:
+            arguments = decoded(event.text) if event.kind == "tool_call" else None
+            # Writers space their JSON differently.
+            if not isinstance(arguments, dict) or not _is_known_json(arguments, known):
+                return False
+    return not any(each.unknown_types for each in other.trajectories)
+
+
+def _is_known_json(value: Json, known: set[str | None]) -> bool:
+    if dumps(value) in known:
+        return True
+    return any(json.dumps(value, ensure_ascii=escape) in known for escape in (False, True))
 
 
 def _overlap(answer: str, text: str) -> bool:

@@ -31,6 +31,11 @@ class Place:
     document: list[Trajectory] | None = None
     also_taken: list[Path] = field(default_factory=list)
 
+    @property
+    def is_native(self) -> bool:
+        """Whether an adapter reads it that knows all of its fields."""
+        return self.dialect is None or self.dialect.kind in ("log", "atif")
+
 
 def read_document(value: Json, source: SourceInfo) -> list[Trajectory] | None:
     """The runs of a document in one of the formats that have an adapter of their own."""
