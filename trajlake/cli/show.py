@@ -1,6 +1,8 @@
 """`trajlake show`."""
 
+import codecs
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +27,9 @@ def command(
     ],
     lake: Lake = None,
     full: Annotated[bool, typer.Option("--full", help="Fold nothing.")] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Print the record as its source has it.")
+    ] = False,
     html: Annotated[
         Path | None,
         typer.Option("--html", metavar="FILE", help="Write a page; two runs go side by side."),
@@ -36,6 +41,8 @@ def command(
     """
     if len(prefixes) > 2:
         raise UsageError("give one id, or two to compare")
+    if raw and html:
+        raise UsageError("--raw cannot go with --html")
     snapshot = open_snapshot(lake_location(lake))
     connection = open_warehouse(snapshot, None if html else ["trajectories", "events"])
     with sql_errors(connection, ""):
@@ -44,6 +51,12 @@ def command(
             import_module("trajlake.html.transcript").write_transcript(connection, ids, html)
             print_note(f"Wrote {html}")
             return
+        if raw:
+            from trajlake.reading.raw import raw_record
+
+            for trajectory_id in ids:
+                _print_bytes(raw_record(connection, snapshot.manifest, trajectory_id))
+            return
         for number, trajectory_id in enumerate(ids):
             if number:
                 print()
@@ -51,3 +64,11 @@ def command(
                 print(f"{label:13}{one_line(value)}")
             lines = event_lines(connection, trajectory_id, full)
             sys.stdout.writelines(f"{safe(line)}\n" for line in lines)
+
+
+def _print_bytes(chunks: Iterable[bytes]) -> None:
+    """Exactly, but to a terminal."""
+    if sys.stdout.isatty():
+        sys.stdout.writelines(map(safe, codecs.iterdecode(chunks, "utf-8", "backslashreplace")))
+    else:
+        sys.stdout.buffer.writelines(chunks)

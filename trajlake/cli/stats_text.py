@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 from trajlake.cli import tables
 from trajlake.cli.output import counted, one_line
+from trajlake.warehouse.marts import TEXT_KINDS
 
 Record: TypeAlias = dict[str, Any]
 Figure: TypeAlias = tuple[str, str, Callable[[Any], str]]  # heading, column, how to write it
 
 _UNKNOWN = "-"
 _SPREAD = ("mean", "median", "p90", "p99", "max")
-_KINDS = ("system", "prompt", "context", "reasoning", "message", "tool_call", "tool_result")
 _ONLY_SUCCESSES = "only successes: a selected sample, from which no rate can be read"
 
 _whole = "{:,.0f}".format
@@ -119,7 +119,7 @@ def _tokens(records: list[Record], keys: list[str], in_full: bool) -> Iterator[s
     figures = [_RUNS, ("total", "logged_tokens", _whole), *spread]
     yield from _table("Logged tokens a run", records, keys, figures)
     yield ""
-    shares = [(kind.removeprefix("tool_"), f"{kind}_share", _percent) for kind in _KINDS]
+    shares = [(kind.removeprefix("tool_"), f"{kind}_share", _percent) for kind in TEXT_KINDS]
     yield from _table("Share of logged tokens, by kind", records, keys, shares)
     if in_full:
         counts = ("input", "cache_read", "cache_write", "output", "reasoning")

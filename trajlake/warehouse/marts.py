@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 from trajlake.errors import UsageError
 from trajlake.warehouse.models import built_in_models, render, sql_name, suggestion
 
+TEXT_KINDS = ("system", "prompt", "context", "reasoning", "message", "tool_call", "tool_result")
 _RUN_KEYS = ("collection", "harness", "model")
 
 

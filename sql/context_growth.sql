@@ -1,0 +1,30 @@
+-- The tokens logged before each step, and reported for it.
+-- param max_step: the last step shown (default: all)
+-- Roots only: a subagent has a context of its own. Logged tokens leave out copied history and
+-- do not fall at a compaction; input_tokens is the context that the provider saw.
+with
+
+running as (
+    select
+        trajectory_id, step,
+        sum(tokens) over (partition by trajectory_id order by seq) - tokens as logged_before
+    from events
+    where not is_copied
+),
+
+by_step as (select trajectory_id, step, min(logged_before)::bigint as logged from running group by all)
+
+select
+    step,
+    count(*) as trajectories,
+    avg(logged) as mean_logged_before,
+    quantile_cont(logged, 0.5) as median_logged_before,
+    count(input_tokens) as trajectories_with_usage,
+    avg(input_tokens) as mean_input_tokens,
+    quantile_cont(input_tokens, 0.5) as median_input_tokens
+from steps
+semi join runs using (trajectory_id)
+left join by_step using (trajectory_id, step)
+where step <= coalesce(getvariable('max_step')::bigint, step)
+group by step
+order by step

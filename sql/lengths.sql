@@ -1,0 +1,24 @@
+-- The spread of steps, tool calls, turns and tokens a run.
+with measured as (
+    unpivot (
+        select n_steps as steps, n_tool_calls as tool_calls, n_turns as turns, logged_tokens
+        from runs
+    )
+    on steps, tool_calls, turns, logged_tokens
+    into name measure value amount
+)
+
+select
+    measure,
+    count(*) as trajectories,
+    avg(amount) as mean,
+    min(amount) as min,
+    quantile_cont(amount, 0.25) as p25,
+    quantile_cont(amount, 0.5) as median,
+    quantile_cont(amount, 0.75) as p75,
+    quantile_cont(amount, 0.9) as p90,
+    quantile_cont(amount, 0.99) as p99,
+    max(amount) as max
+from measured
+group by measure
+order by measure

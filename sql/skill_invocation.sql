@@ -1,0 +1,33 @@
+-- How often runs invoke a skill, and how early.
+-- first_step is the step at which the root agent first used any skill; 0 is before its first.
+with
+
+first_use as (
+    select trajectory_id, min(seq) as first_seq
+    from events
+    where len(skills) > 0 and not is_copied
+    group by all
+),
+
+first_steps as (
+    select trajectory_id, coalesce(max(step), 0) as first_step
+    from events
+    inner join first_use using (trajectory_id)
+    where seq <= first_seq
+    group by all
+)
+
+select
+    harness, model, variant,
+    count(*) as trajectories,
+    count(*) filter (len(skills_invoked) > 0) as invoked_any,
+    invoked_any / count(*) as any_skill_rate,
+    count(target_skill) as with_target,
+    count(*) filter (target_skill_invoked) as invoked_target,
+    invoked_target / nullif(with_target, 0) as target_skill_rate,
+    quantile_cont(first_step, 0.5) as median_first_step,
+    quantile_cont(first_step, 0.9) as p90_first_step
+from runs
+left join first_steps using (trajectory_id)
+group by harness, model, variant
+order by harness, model, variant

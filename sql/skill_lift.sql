@@ -1,0 +1,55 @@
+-- With a skill against without, paired by task.
+-- The lift is the mean over tasks of the difference in success rate. Its interval is Student's
+-- 95% on those differences; it is NULL where they are all equal, which gives no spread.
+with
+
+by_task as (
+    select
+        harness, model, task_id,
+        avg(success::integer) filter (variant = 'with_skill') as with_skill,
+        avg(success::integer) filter (variant = 'no_skill') as no_skill,
+        avg(n_steps) filter (variant = 'with_skill')
+            - avg(n_steps) filter (variant = 'no_skill') as more_steps,
+        avg(logged_tokens) filter (variant = 'with_skill')
+            - avg(logged_tokens) filter (variant = 'no_skill') as more_tokens
+    from runs
+    where task_id is not null
+    group by all
+    having more_steps is not null
+),
+
+paired as (
+    select
+        harness, model,
+        count(*) as paired_tasks,
+        avg(more_steps) as more_steps,
+        avg(more_tokens) as more_tokens,
+        count(with_skill - no_skill) as n,
+        min(with_skill + no_skill) = 2 as only_successes,
+        avg(with_skill) filter (no_skill is not null) as with_skill_rate,
+        avg(no_skill) filter (with_skill is not null) as no_skill_rate,
+        stddev_samp(with_skill - no_skill) as spread
+    from by_task
+    group by all
+),
+
+-- Student's t at 97.5%: exact values for few tasks, then its Cornish-Fisher series.
+margins as (
+    select *, case when spread > 1e-9 then spread / sqrt(n) * coalesce(
+        [12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622][n - 1],
+        1.959964 + 2.372272 / (n - 1) + 2.822499 / pow(n - 1, 2) + 2.555850 / pow(n - 1, 3)
+    ) end as margin
+    from paired
+)
+
+select
+    harness, model, paired_tasks, more_steps, more_tokens,
+    n as tasks_with_outcomes,
+    case when not only_successes then with_skill_rate end as with_skill_rate,
+    case when not only_successes then no_skill_rate end as no_skill_rate,
+    case when not only_successes then with_skill_rate - no_skill_rate end as lift,
+    case when margin is not null then greatest(lift - margin, -1) end as lift_low,
+    case when margin is not null then least(lift + margin, 1) end as lift_high,
+    case when only_successes then 'only successes' end as success_note
+from margins
+order by harness, model

@@ -1,0 +1,63 @@
+"""`trajlake search`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.formats import Rows, write_rows
+from trajlake.cli.options import Format, Lake, Where
+from trajlake.cli.output import counted, one_line, print_note
+from trajlake.config import lake_location
+from trajlake.errors import UsageError
+from trajlake.lake.snapshot import open_snapshot
+from trajlake.reading.search import search
+from trajlake.warehouse.database import open_for_sql
+from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.filters import select_trajectories
+from trajlake.warehouse.marts import TEXT_KINDS
+
+
+def command(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to find, in any case.")],
+    lake: Lake = None,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--kind", metavar="KIND", help=f"{', '.join(TEXT_KINDS)}. Repeatable."),
+    ] = None,
+    tool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Calls and results of a tool or a family.")
+    ] = None,
+    regex: Annotated[bool, typer.Option("--regex", help="TEXT is an RE2 expression.")] = False,
+    where: Where = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Trajectories to show.")] = 20,
+    format_name: Format = None,
+) -> None:
+    """Find trajectories by their text, those with most matching events first.
+
+    Example: trajlake search 'permission denied' --kind tool_result
+    """
+    if not text:
+        raise UsageError("the text is empty")
+    if unknown := [kind for kind in kinds or [] if kind not in TEXT_KINDS]:
+        raise UsageError(f"--kind {unknown[0]}: choose from {', '.join(TEXT_KINDS)}")
+    connection = open_for_sql(open_snapshot(lake_location(lake)), where, ["trajectories", "events"])
+    select_trajectories(connection, where)
+    with sql_errors(connection, ""):
+        rows = Rows.of(
+            search(connection, text, is_regex=regex, kinds=kinds or [], tool=tool, limit=limit)
+        )
+        found = list(rows.values)
+    if format_name in (None, "table"):
+        for trajectory_id, harness, model, matches, seq, kind, tool_name, snippet, _ in found:
+            about = [trajectory_id, harness, model, counted(matches, "event")]
+            place = " ".join(filter(None, [f"[{seq}]", kind, tool_name]))
+            print(one_line("  ".join(filter(None, about))))
+            print(one_line(f"    {place}: {snippet}"))
+    else:
+        shown = Rows(rows.names[:-1], rows.is_numeric[:-1], (row[:-1] for row in found))
+        write_rows(shown, format_name, sys.stdout)
+    if not found:
+        print_note("No trajectory matches.")
+    elif (total := found[0][-1]) > len(found):
+        print_note(f"These are {len(found):,} of {total:,} trajectories; --limit shows more.")

@@ -1,0 +1,96 @@
+"""Reads a trajectory's record again from its source, if that still holds what was ingested."""
+
+from collections.abc import Iterator
+
+from duckdb import DuckDBPyConnection
+
+from trajlake.errors import SourceError
+from trajlake.lake.manifest import Manifest, Segment, SourceState
+from trajlake.sources.discover import discover
+from trajlake.sources.source import Source
+from trajlake.sources.streams import CHUNK_BYTES, Content, Hashed, open_content
+from trajlake.transforms.jsonio import dumps
+from trajlake.transforms.records import LineReader, Record, read_records, sniff_layout
+
+
+def raw_record(
+    connection: DuckDBPyConnection, manifest: Manifest, trajectory_id: str
+) -> Iterator[bytes]:
+    """One record of a collection; a log as far as it was read; the text files of a folder."""
+    [(segment_id, offset)] = connection.execute(
+        "SELECT segment, source_offset FROM staging.stg_trajectories WHERE trajectory_id = ?",
+        [trajectory_id],
+    ).fetchall()
+    path, state, segment = next(
+        (path, state, segment)
+        for path, state in manifest.sources.items()
+        for segment in state.segments
+        if segment.id == segment_id
+    )
+    source = _unchanged_source(path, state, segment)
+    if state.kind == "folder":
+        yield from _text_files(source)
+        return
+    with open_content(source.file) as content:
+        if state.kind == "log":
+            yield from _stretch(content, segment)
+        else:
+            yield _record_at(content, state, offset, path).rstrip(b"\r\n") + b"\n"
+
+
+def _unchanged_source(path: str, state: SourceState, segment: Segment) -> Source:
+    found = discover([path])
+    if (source := found.sources.get(path)) is None:
+        cause = "".join(found.failures[:1]) or f"{path}: it no longer holds this run"
+        raise SourceError(f"the source is gone: {cause}; without --raw, show reads the lake")
+    if segment.hash is None:
+        is_same = source.stamp == state.stamp
+    else:
+        with open_content(source.file) as content:
+            content.skip_to(segment.start)
+            hashed = Hashed(content.stream)
+            while hashed.read(min(segment.end - segment.start - hashed.size, CHUNK_BYTES)):
+                pass
+        is_same = hashed.digest.hexdigest() == segment.hash
+    if not is_same:
+        raise SourceError(f"{path}: changed since it was ingested; `trajlake run` reads it again")
+    return source
+
+
+def _stretch(content: Content, segment: Segment) -> Iterator[bytes]:
+    left = segment.end
+    while left and (data := content.stream.read(min(left, CHUNK_BYTES))):
+        left -= len(data)
+        yield data
+
+
+def _record_at(content: Content, state: SourceState, offset: int, path: str) -> bytes:
+    if content.container == "parquet":
+        from trajlake.sources.parquet import read_parquet_records
+
+        records = read_parquet_records(content.stream, path)
+    elif state.kind == "collection":
+        content.skip_to(offset)
+        records = iter(LineReader(content.stream, offset))
+    else:
+        layout, stream = sniff_layout(content.stream)
+        records = read_records(stream, layout or "lines")
+    for record in records:
+        if isinstance(record, Record) and record.offset >= offset:
+            if record.offset > offset:
+                break
+            return dumps(record.value).encode() if record.raw is None else record.raw
+    raise SourceError(f"{path}: no record at offset {offset}")
+
+
+def _text_files(source: Source) -> Iterator[bytes]:
+    for name, file in sorted(source.files.items()):
+        yield f"==> {name} <==\n".encode()
+        with open_content(file) as content:
+            data = content.stream.read(CHUNK_BYTES)
+            if b"\0" in data:
+                yield f"(binary, {file.size:,} bytes)".encode()
+            else:
+                yield data
+                yield from iter(lambda: content.stream.read(CHUNK_BYTES), b"")
+        yield b"\n"
