@@ -72,6 +72,8 @@ def role_of(message: JsonObject) -> tuple[str, str | None]:
         for key in ROLE_KEYS + TYPE_KEYS
         if message.get(key) is not None
     ]
+    if message.get("type") == "function" and "content" not in message:  # a call or a definition
+        found = [each for each in found if each[0] != "type"]
     known = [(key, role) for key, role in found if role is not None]
     for key, role in known:
         if key in TYPE_KEYS and role in ("reasoning", "tool_call", "tool"):

@@ -123,6 +123,7 @@ def test_layouts_of_one_exchange(record):
         {"steps": [{"tool": "run", "action": "ls", "observation": "a.txt"}]},
         {"steps": [{"action": "run", "action_input": "ls", "observation": "a.txt"}]},
         {"steps": [{"tool_name": "run", "arguments": "ls", "output": "a.txt"}]},
+        {"calls": [{"type": "function", "name": "run", "arguments": "ls", "output": "a.txt"}]},
         {"tool_calls": [{"name": "run", "arguments": "ls"}], "observations": ["a.txt"]},
         {
             "tool_calls": [{"id": "c", "name": "run", "arguments": "ls"}],
@@ -187,10 +188,21 @@ def test_a_list_of_runs_gives_each_its_own_fields():
         {"people": [{"role": "user", "name": "a"}, {"role": "admin", "name": "b"}]},
         {"audit": [{"action": "login", "user": "a", "result": "ok"}]},
         {"source": "user", "value": 3},
+        {"nodes": [{"kind": "agent", "text": "Plan"}, {"kind": "gate", "text": "Review"}]},
+        {"event": {"requests": [{"type": "function", "name": "run", "arguments": {"a": 1}}]}},
+        {"event": [{"type": "thinking", "thinking": "Why."}, {"type": "text", "text": "So."}]},
     ],
 )
 def test_other_data_is_no_conversation(record):
     assert read([record, record]) is None
+
+
+def test_a_log_of_messages_among_much_bookkeeping_is_one_run():
+    blocks = [{"type": "thinking", "thinking": "Why."}, {"type": "text", "text": "Hello."}]
+    messages = [{"type": "message", "message": m} for m in (ASK, ANSWER | {"content": blocks})]
+    (run,) = read([{"type": "setting", "level": n} for n in range(5)] + messages)
+    assert texts(run)[5:] == [("prompt", "Hi."), ("reasoning", "Why."), ("message", "Hello.")]
+    assert run.unknown_types == {"role setting": 5}
 
 
 def test_text_left_over_is_named_without_figures():

@@ -17,13 +17,15 @@ _NO_SOURCE = SourceInfo("", "")
 
 def _claims_messages(sample: Sequence[JsonObject]) -> bool:
     messages = [each for each in sample if is_message(each) or is_responses_item(each)]
-    if len(messages) < 2 or 2 * len(messages) < len(sample):
-        return False
-    roles = {role_of(unwrapped(each))[1] for each in messages}
+    found = {role_of(unwrapped(each)) for each in messages}
+    roles = {role for _, role in found}
     if len(roles) < 2 or not roles & {"user", "assistant"}:
         return False
+    # Bookkeeping may outnumber the messages of a log, if these are unmistakable.
+    if 2 * len(messages) < len(sample) and not {("role", "user"), ("role", "assistant")} <= found:
+        return False
     # A collection's records may have a `source` or a `type` that reads like a role.
-    places = (place for each in sample[:4] for place in find_places(each, _NO_SOURCE))
+    places = (place for each in sample for place in find_places(each, _NO_SOURCE))
     return all(place.dialect and place.dialect.is_fragment for place in places)
 
 

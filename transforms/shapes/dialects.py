@@ -158,7 +158,10 @@ def _mostly_messages(sample: list[JsonObject]) -> bool:
     role_keys = {role_of(item)[0] for item in known}
     if role_keys & {"role", "from", "speaker"}:
         return True
-    return 2 * len(known) >= len(sample) or len(known) > 2
+    roles = {role_of(unwrapped(item))[1] for item in known}
+    if len(roles) == 1:
+        return len(known) == len(sample)
+    return 2 * len(known) >= len(sample) or len(roles) > 2 or roles == {"user", "assistant"}
 
 
 def _has_bare_blocks(loose: list[JsonObject], sample: list[JsonObject]) -> bool:

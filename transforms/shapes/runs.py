@@ -47,7 +47,11 @@ def read_place(place: Place) -> Run | None:
     if dialect.kind == "atif":
         taken += [(*at, key) for key in ATIF_SIBLINGS]
     trajectories = read_items(items, dialect, holder)
-    has_content = any(event.kind != "other" for each in trajectories for event in each.events)
+    events = (event for each in trajectories for event in each.events)
+    if dialect.is_fragment:  # without an answer or a prompt it is the inside of one message
+        has_content = any(event.call or event.kind == "prompt" for event in events)
+    else:
+        has_content = any(event.kind != "other" for event in events)
     return Run(trajectories, place, taken) if has_content else None
 
 
