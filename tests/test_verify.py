@@ -6,7 +6,8 @@ import sys
 import pytest
 
 import trajlake
-from data.generate import PUBLISHED, generate
+from data.generate import PUBLISHED, generate, task_members, write_archive
+from tests.shared import ROOT
 from trajlake.skillgym import Comparison, compare, holds_release
 
 FILE = "skill_dependent_claude_code_deepseek_v4_pro.jsonl"
@@ -29,7 +30,10 @@ def first_rows(lake):
 def published(tmp_path_factory):
     """A generated release at the published counts, and a lake of all of it but one file."""
     folder = tmp_path_factory.mktemp("published")
-    release = generate(folder / "release", PUBLISHED)
+    release = generate(folder / "release", PUBLISHED, archives=False)
+    members = (member for task in release.tasks for member in task_members(task))
+    needed = (member for member in members if member[0].endswith(("instruction.md", "plan.json")))
+    write_archive(folder / "release/Tasks.tar.zst", needed)
     (folder / "release/Trajectories" / FILE).rename(folder / FILE)
     ingest(folder / "release", folder / "lake")
     return folder, release
@@ -88,7 +92,7 @@ def test_a_repeated_line_is_a_record_and_a_second_copy_or_another_log_is_not(lak
 
 
 def test_what_is_absent_is_not_ingested_and_only_trajectories_are_required(published, tmp_path):
-    ingest(published[0] / "release/skill_library.tar.zst", tmp_path)
+    ingest(ROOT / "data/sample/skill_library.tar.zst", tmp_path)
     assert not holds_release(trajlake.connect(tmp_path))
     assert first_rows(tmp_path)["Trajectories"].fails
     ingest(published[0] / FILE, tmp_path)

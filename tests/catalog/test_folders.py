@@ -1,11 +1,15 @@
+import io
 import json
+import subprocess
+import sys
 import tarfile
 
+import pytest
 import zstandard
 
 import trajlake
 from data.generate import Size, generate
-from tests.shared import shared
+from tests.shared import ROOT, shared
 
 TABLES = ("tasks", "skills", "templates", "notices")
 CHAT = [{"role": "user", "content": "Say hello."}, {"role": "assistant", "content": "Hello."}]
@@ -52,3 +56,18 @@ def test_real_tasks_and_skills(tmp_path):
         loose
     )
     assert con.sql("SELECT count(*) FROM rejects").fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize("cut", ["the download", "the tar inside"])
+def test_a_truncated_archive_is_an_error_and_adds_no_row(tmp_path, cut):
+    whole = (ROOT / "data/sample/Tasks.tar.zst").read_bytes()
+    with zstandard.open(io.BytesIO(whole)) as stream:
+        cut_tar = zstandard.compress(stream.read(512 * 400))
+    (tmp_path / "Tasks.tar.zst").write_bytes(whole[:-9] if cut == "the download" else cut_tar)
+    sources = [tmp_path / "Tasks.tar.zst", ROOT / "data/sample/skill_library.tar.zst"]
+    command = [sys.executable, "-m", "trajlake", "run", *sources, "--direct"]
+    done = subprocess.run([*command, "--lake", tmp_path / "lake"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Tasks.tar.zst" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert trajlake.connect(tmp_path / "lake").sql("SELECT * FROM tasks").fetchall() == []
