@@ -41,7 +41,7 @@ def claimed_entries(place: Place, entries: Set[str]) -> frozenset[str]:
     own: Set[str] = set()
     if _is_task(entries):
         is_whole = "task.toml" in entries or "environment/" in entries
-        own = _TASK_ENTRIES if is_whole else {"instruction.md"}
+        own = _TASK_ENTRIES if is_whole else {"instruction.md", *_PLANS}
     elif "SKILL.md" in entries:
         is_in_library = place.root == "skill_library" and place.parts[-2:-1] == ("skills",)
         own = entries if is_in_library else _SKILL_ENTRIES
