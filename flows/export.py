@@ -1,0 +1,31 @@
+"""The export flow, so that a schedule can end in a fresh export."""
+
+from prefect import flow
+
+from trajlake.export.options import ExportOptions, ExportSummary, Kind, Layout, SplitBy, Trainer
+from trajlake.export.run import run_export
+
+
+@flow(name="trajlake-export", persist_result=False)
+def export(
+    kind: Kind,
+    out: str,
+    lake: str | None = None,
+    overwrite: bool = False,
+    where: str | None = None,
+    dedupe: bool = False,
+    max_tokens: int | None = None,
+    max_per_task: int | None = None,
+    test_size: float | None = None,
+    seed: int = 0,
+    split_by: SplitBy = "task",
+    redact: bool = False,
+    layout: Layout = "nested",
+    trainer: Trainer = "trl",
+    reasoning: bool = True,
+    tools: bool = True,
+    mask_failed_calls: bool = False,
+    strip_skills: bool = False,
+) -> ExportSummary:
+    """Write an export. The parameters are the options of `trajlake export`; `trainer` is --for."""
+    return run_export(ExportOptions(**locals()))

@@ -1,0 +1,72 @@
+"""What an export is asked to do, and what it reports."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+from trajlake.errors import UsageError
+
+Kind: TypeAlias = Literal["parquet", "sft", "preferences", "atif"]
+Layout: TypeAlias = Literal["nested", "tables"]
+Trainer: TypeAlias = Literal["trl", "ms-swift", "llama-factory"]
+SplitBy: TypeAlias = Literal["task", "template", "skill", "category"]
+
+_CHOICES = {"kind": Kind, "layout": Layout, "trainer": Trainer, "split_by": SplitBy}
+_TRAINING_SETS = ("sft", "preferences")
+_ONLY_FOR = {
+    "layout": ("parquet",),
+    "mask_failed_calls": ("sft",),
+    **dict.fromkeys(("trainer", "reasoning", "tools", "strip_skills"), _TRAINING_SETS),
+}
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    kind: Kind
+    out: str
+    lake: str | None = None
+    overwrite: bool = False
+    where: str | None = None
+    dedupe: bool = False
+    max_tokens: int | None = None
+    max_per_task: int | None = None
+    test_size: float | None = None
+    seed: int = 0
+    split_by: SplitBy = "task"
+    redact: bool = False
+    layout: Layout = "nested"
+    trainer: Trainer = "trl"
+    reasoning: bool = True
+    tools: bool = True
+    mask_failed_calls: bool = False
+    strip_skills: bool = False
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in get_args(choices):
+                raise UsageError(f"{name} is {value!r}; choose {', '.join(get_args(choices))}")
+        for name, kinds in _ONLY_FOR.items():
+            if self.kind not in kinds and getattr(self, name) != getattr(ExportOptions, name):
+                raise UsageError(f"{name} does not apply to a {self.kind} export")
+        for name in ("max_tokens", "max_per_task"):
+            if (value := getattr(self, name)) is not None and not 1 <= value < 1 << 63:
+                raise UsageError(f"--{name.replace('_', '-')} must be a count from 1, not {value}")
+        if self.test_size is not None and not 0 < self.test_size < 1:
+            raise UsageError(f"--test-size is a share between 0 and 1, not {self.test_size}")
+        if self.test_size is None and self.split_by != "task":
+            raise UsageError("--split-by needs --test-size")
+        if self.kind == "preferences" and self.trainer == "llama-factory":
+            raise UsageError(
+                "a LLaMA-Factory pair holds one message a side, so whole runs do not fit; "
+                "use --for trl or --for ms-swift"
+            )
+
+
+@dataclass(slots=True)
+class ExportSummary:
+    out: str
+    trajectories: int = 0  # in the export; a pair holds two
+    rows: dict[str, int] = field(default_factory=dict)  # by split
+    left_out: dict[str, int] = field(default_factory=dict)  # trajectories, by reason
+    notes: dict[str, int] = field(default_factory=dict)  # exported trajectories, by what changed
+    redacted: dict[str, int] = field(default_factory=dict)  # replacements, by kind
+    warnings: list[str] = field(default_factory=list)

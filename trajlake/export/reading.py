@@ -1,0 +1,181 @@
+"""Streams the chosen trajectories out of a lake, one row group of events at a time.
+
+DuckDB joins and sorts only the short columns. Text is read straight from the stored row groups,
+so memory depends on the size of a row group and not on that of the lake.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
+
+from trajlake.errors import LakeError, cause_of
+from trajlake.lake.parquet import schema_of
+from trajlake.lake.snapshot import Snapshot
+from trajlake.transforms.export.batch import Batch
+
+_LONG_TEXTS = ["prompt", "final_output", "tool_definitions", "extra"]
+_RENUMBERED = ("turn", "step", "is_copied")
+_SESSION_LINKS = ["parent_session_id", "forked_from_session_id"]
+
+# A trajectory without events is read with the others of its own row group.
+_PLAN = """
+    CREATE TEMP TABLE export_plan AS
+    SELECT
+        coalesce(of_events.part, -1 - of_rows.part) AS part,
+        coalesce(of_events.position, of_rows.position) AS position,
+        of_rows.part AS text_part,
+        chosen.row_key, chosen.split, chosen.parent_session_id,
+        coalesce(chosen.forked_from_session_id, origin.session_id) AS forked_from_session_id,
+        replay.row_key IS NOT NULL AS is_replay,
+        replay.prompt, replay.final_output,
+        trajectories.* EXCLUDE (prompt, final_output, tool_definitions, extra, source_path)
+    FROM export_chosen AS chosen
+    JOIN trajectories USING (trajectory_id)
+    JOIN export_trajectories_at AS of_rows ON of_rows.row_key = chosen.row_key
+    LEFT JOIN export_events_at AS of_events ON of_events.row_key = chosen.row_key
+    LEFT JOIN export_runs AS origin ON origin.trajectory_id = chosen.forked_from_id
+    LEFT JOIN ({replay_trajectories}) AS replay ON replay.row_key = chosen.row_key
+    ORDER BY 1, 2;
+
+    CREATE TEMP TABLE export_steps AS
+    SELECT plan.part, plan.position, plan.split, steps.*
+    FROM steps JOIN export_plan AS plan USING (trajectory_id)
+    ORDER BY plan.part;
+
+    CREATE TEMP TABLE export_replays AS
+    SELECT plan.part, replay.*
+    FROM ({replay_events}) AS replay JOIN export_plan AS plan USING (row_key)
+    ORDER BY plan.part
+"""
+
+
+class LakeReader:
+    def __init__(self, snapshot: Snapshot, connection: DuckDBPyConnection) -> None:
+        self._snapshot, self._connection = snapshot, connection
+        self._parts = {table: self._locate(table) for table in ("trajectories", "events")}
+        replays = {name: snapshot.select(name) for name in ("replay_trajectories", "replay_events")}
+        connection.execute(_PLAN.format(**replays))
+        self._columns = {
+            view: connection.view(view).columns for view in ("trajectories", "events", "steps")
+        }
+        self._columns["trajectories"].remove("source_path")
+        self._columns["trajectories"] += _SESSION_LINKS
+        # Neighbouring row groups of events mostly belong to one row group of trajectories.
+        self._texts_of = lru_cache(2)(
+            lambda part: self._read("trajectories", part, ["row_key", *_LONG_TEXTS])
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        query = "SELECT DISTINCT part FROM export_plan ORDER BY part < 0, abs(part)"
+        for (part,) in self._connection.execute(query).fetchall():
+            plan = self._query("FROM export_plan WHERE part = ? ORDER BY position", part)
+            steps = self._query("FROM export_steps WHERE part = ? ORDER BY position, step", part)
+            events = self._events(part, plan)
+            splits = sorted(set(plan["split"].to_pylist()))
+            for split in splits:
+                own_plan = plan.filter(pc.equal(plan["split"], split))
+                yield self._batch(split, own_plan, events, steps)
+
+    def _batch(self, split: str, plan: pa.Table, events: pa.Table, steps: pa.Table) -> Batch:
+        events = _where_in(events, "row_key", plan["row_key"])
+        steps = _where_in(steps, "position", plan["position"])
+        owners = pc.index_in(events["row_key"], plan["row_key"])
+        for name in ("harness", "model"):
+            events = events.append_column(name, plan[name].take(owners))
+        return Batch(
+            split,
+            self._with_texts(plan).select(self._columns["trajectories"]),
+            events.select(self._columns["events"]),
+            steps.select(self._columns["steps"]),
+            _counts(events["row_key"], plan["row_key"]),
+            _counts(steps["position"], plan["position"]),
+        )
+
+    def _with_texts(self, plan: pa.Table) -> pa.Table:
+        parts = sorted(set(plan["text_part"].to_pylist()))
+        texts = pa.concat_tables(
+            _where_in(self._texts_of(part), "row_key", plan["row_key"]) for part in parts
+        )
+        texts = texts.take(pc.index_in(plan["row_key"], texts["row_key"]))
+        columns = {name: texts[name] for name in _LONG_TEXTS}
+        columns["prompt"] = pc.coalesce(plan["prompt"], texts["prompt"])
+        columns["final_output"] = pc.if_else(
+            plan["is_replay"], plan["final_output"], texts["final_output"]
+        )
+        return pa.table({name: plan[name] for name in plan.column_names} | columns)
+
+    def _events(self, part: int, plan: pa.Table) -> pa.Table:
+        stored = [name for name in self._columns["events"] if name not in ("harness", "model")]
+        if part < 0:
+            return schema_of("events").empty_table().select(["row_key", *stored])
+        events = self._read("events", part, ["row_key", *stored])
+        if not pc.any(plan["is_replay"]).as_py():
+            return events
+        replays = self._query("FROM export_replays WHERE part = ?", part)
+        position_of = {key: position for position, key in enumerate(_event_keys(replays))}
+        positions = pa.array(map(position_of.get, _event_keys(events)), pa.int64())
+        for name in _RENUMBERED:
+            column = pc.if_else(positions.is_valid(), replays[name].take(positions), events[name])
+            events = events.set_column(events.column_names.index(name), name, column)
+        return events
+
+    def _locate(self, table: str) -> list[tuple[str, int]]:
+        """The table's row groups. `export_<table>_at` says which one holds each trajectory."""
+        self._connection.execute(
+            f"CREATE TEMP TABLE export_{table}_at (part BIGINT, position BIGINT, row_key BIGINT)"
+        )
+        parts: list[tuple[str, int]] = []
+        for file in self._snapshot.manifest.files_of(table):
+            places = []
+            with self._open(file.path) as stored:
+                for group in range(stored.num_row_groups):
+                    keys = pc.unique(stored.read_row_group(group, ["row_key"])["row_key"])
+                    columns = [pa.repeat(len(parts), len(keys)), pa.array(range(len(keys))), keys]
+                    places.append(pa.table(columns, ["part", "position", "row_key"]))
+                    parts.append((file.path, group))
+            self._connection.from_arrow(pa.concat_tables(places)).insert_into(f"export_{table}_at")
+        return parts
+
+    def _read(self, table: str, part: int, columns: Sequence[str]) -> pa.Table:
+        path, group = self._parts[table][part]
+        with self._open(path) as stored:
+            return stored.read_row_group(group, columns, use_threads=False)
+
+    @contextmanager
+    def _open(self, path: str) -> Iterator[pq.ParquetFile]:
+        store = self._snapshot.store
+        try:
+            with store.open(path) as stream:
+                yield pq.ParquetFile(stream)
+        except FileNotFoundError:
+            raise LakeError(
+                f"{store.url(path)} is gone. If a run replaced it meanwhile, export again; "
+                "if not, `trajlake check` lists damaged files"
+            ) from None
+        except (OSError, pa.ArrowException) as error:
+            raise LakeError(
+                f"{store.url(path)}: {cause_of(error)}; `trajlake check` lists damaged files"
+            ) from error
+
+    def _query(self, sql: str, part: int) -> pa.Table:
+        return self._connection.sql(sql, params=[part]).to_arrow_table()
+
+
+def _where_in(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Table:
+    is_wanted = pc.is_in(table[column], values)
+    return table if pc.all(is_wanted).as_py() else table.filter(is_wanted)
+
+
+def _counts(owners: pa.ChunkedArray, keys: pa.ChunkedArray) -> list[int]:
+    counts = Counter(owners.to_pylist())
+    return [counts[key] for key in keys.to_pylist()]
+
+
+def _event_keys(events: pa.Table) -> Iterator[tuple[int, int]]:
+    return zip(events["row_key"].to_pylist(), events["seq"].to_pylist(), strict=True)

@@ -1,0 +1,128 @@
+"""Reads our own exports back as the trajectories that they were, under the same ids."""
+
+from trajlake.transforms.adapters.base import RecordFormat, SourceInfo
+from trajlake.transforms.export.messages import BLOCK_SEPARATOR, FREE_TEXT_KEY, MODEL_KINDS
+from trajlake.transforms.jsonio import Json, JsonObject, loads, loads_embedded
+from trajlake.transforms.model import USAGE_FIELDS, Event, Step, Trajectory, Usage
+from trajlake.transforms.values import as_list, as_object, as_time, model_slug, rest
+
+NAME = "trajlake-export"
+_RESTORED = (
+    *("trajectory_id", "session_id", "parent_id", "parent_session_id", "forked_from_session_id"),
+    *("collection", "harness", "harness_version", "task_id", "template_id", "task_label"),
+    *("variant", "category", "subcategory", "target_skill", "reward", "success", "harness_error"),
+    *("prompt", "final_output"),
+)
+# Worked out again, from the events or from the lake that reads the export.
+_DERIVED = (
+    *("root_id", "forked_from_id", "format", "task_match", "skills_invoked", "content_hash"),
+    *("target_skill_invoked", "n_events", "n_turns", "n_steps", "n_tool_calls", "n_tool_errors"),
+    *("logged_tokens", "ingested_at", "source_offset"),
+)
+_ROW_FIELDS = {
+    *(*_RESTORED, *_DERIVED, *USAGE_FIELDS, "is_subagent", "model", "model_raw", "extra"),
+    *("tool_definitions", "started_at", "ended_at", "messages", "events", "steps"),
+}
+
+
+class _Edited(ValueError):
+    """The messages no longer fit the events."""
+
+
+def _read(value: Json, source: SourceInfo) -> list[Trajectory] | None:
+    if not isinstance(value, dict):
+        return None
+    if "root_id" in value and value.keys() >= {"trajectory_id", "messages", "events", "steps"}:
+        try:
+            return [_read_row(value)]
+        except (_Edited, LookupError, TypeError):
+            return None  # the messages are still a conversation, which is found by its shape
+    return None
+
+
+def _restore(trajectory: Trajectory, row: JsonObject) -> None:
+    for name in _RESTORED:
+        setattr(trajectory, name, row.get(name))
+    trajectory.format, trajectory.is_subagent = NAME, bool(row.get("is_subagent"))
+    trajectory.model, trajectory.model_override = row.get("model_raw"), row.get("model")
+    trajectory.usage = _usage(row)
+    trajectory.started_at = as_time(row.get("started_at"))
+    trajectory.ended_at = as_time(row.get("ended_at"))
+    trajectory.extra = as_object(loads_embedded(row.get("extra"))) | rest(row, _ROW_FIELDS)
+    for step in trajectory.steps:  # steps hold slugs, and `model_raw` is taken from them
+        if step.model and step.model == model_slug(trajectory.model):
+            step.model = trajectory.model
+
+
+def _usage(fields: JsonObject) -> Usage:
+    return Usage(**{name: fields.get(name) for name in USAGE_FIELDS})
+
+
+def _read_row(row: JsonObject) -> Trajectory:
+    trajectory = Trajectory(NAME, tool_definitions=row.get("tool_definitions"))
+    trajectory.steps = [
+        Step(
+            step.get("step_model"),
+            step.get("response_id"),
+            _usage(step),
+            step.get("stop_reason"),
+            as_time(step.get("timestamp")),
+        )
+        for step in row["steps"]
+    ]
+    messages = [_Message(message) for message in row["messages"]]
+    events = trajectory.events
+    for entry in row["events"]:
+        event = Event(entry["kind"], entry["role"], None, entry["message_index"])
+        if (number := entry.get("step")) is not None:
+            event.step = trajectory.steps[number - 1]
+        if (seq := entry.get("call_seq")) is not None:
+            event.call = events[seq]
+        event.timestamp, event.is_copied = as_time(entry.get("timestamp")), entry["is_copied"]
+        event.exit_code, event.duration_ms = entry.get("exit_code"), entry.get("duration_ms")
+        event.extra, event.skills = loads_embedded(entry.get("extra")), entry.get("skills")
+        if (number := entry.get("message")) is not None:
+            messages[number].fill(event, entry)
+        events.append(event)
+    if not all(message.is_used_up() for message in messages):
+        raise _Edited
+    _restore(trajectory, row)
+    return trajectory
+
+
+class _Message:
+    """Hands out a message's blocks and calls, in order, to the events that it was made of."""
+
+    def __init__(self, fields: JsonObject) -> None:
+        self._fields = fields
+        self._calls = as_list(fields.get("tool_calls"))[::-1]
+        self._left = {name: fields.get(name) for name in ("content", "reasoning")}
+
+    def fill(self, event: Event, entry: JsonObject) -> None:
+        if self._fields["role"] != ("assistant" if event.kind in MODEL_KINDS else event.role):
+            raise _Edited
+        if event.kind == "tool_call":
+            call = self._calls.pop()
+            event.tool_name, event.tool_call_id = call.get("name"), call.get("id")
+            event.text = call.get("arguments")
+            if entry.get("is_free_text"):
+                event.text = loads(call["arguments"])[FREE_TEXT_KEY]
+            return
+        if (length := entry.get("length")) is not None:
+            event.text = self._cut("reasoning" if event.kind == "reasoning" else "content", length)
+        if event.kind == "tool_result":
+            event.tool_name, event.is_error = self._fields.get("name"), self._fields.get("is_error")
+            event.tool_call_id = self._fields.get("tool_call_id")
+
+    def is_used_up(self) -> bool:
+        return not self._calls and not any(self._left.values())
+
+    def _cut(self, name: str, length: int) -> str:
+        text: str | None = self._left[name]
+        if text is None or not (len(text) == length or text.startswith(BLOCK_SEPARATOR, length)):
+            raise _Edited
+        self._left[name] = text[length + len(BLOCK_SEPARATOR) :]
+        return text[:length]
+
+
+FORMATS = (RecordFormat(NAME, 1, _read),)

@@ -1,0 +1,50 @@
+"""Some whole trajectories, as the rows of three tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import pyarrow as pa
+
+from trajlake.transforms.jsonio import JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One trajectory's rows. An event's position in `events` is its `seq`."""
+
+    row: JsonObject
+    events: list[JsonObject]
+    steps: list[JsonObject]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Events and steps follow the order of the trajectories, and the counts divide them up."""
+
+    split: str
+    trajectories: pa.Table
+    events: pa.Table
+    steps: pa.Table
+    event_counts: list[int]
+    step_counts: list[int]
+
+    def with_tables(self, change: Callable[[pa.Table], pa.Table]) -> "Batch":
+        """`change` must keep each row in its place."""
+        names = ("trajectories", "events", "steps")
+        return replace(self, **{name: change(getattr(self, name)) for name in names})
+
+    def runs(self) -> Iterator[Run]:
+        events_at, steps_at = offsets(self.event_counts), offsets(self.step_counts)
+        for index, row in enumerate(self.trajectories.to_pylist()):
+            events = self.events.slice(events_at[index], self.event_counts[index])
+            steps = self.steps.slice(steps_at[index], self.step_counts[index])
+            yield Run(row, events.to_pylist(), steps.to_pylist())
+
+
+class Inexpressible(ValueError):
+    """A trajectory that a target has no way to hold. It is left out, with this reason."""
+
+
+def offsets(counts: list[int]) -> list[int]:
+    return [0, *accumulate(counts)]

@@ -1,0 +1,38 @@
+"""What every export shares: how events make messages, and arguments make JSON."""
+
+from collections.abc import Sequence
+
+from trajlake.transforms.jsonio import JsonError, JsonObject, loads
+
+BLOCK_SEPARATOR = "\n\n"
+FREE_TEXT_KEY = "input"  # holds arguments that were no JSON object, such as a patch
+MODEL_KINDS = frozenset({"reasoning", "message", "tool_call"})
+
+
+def message_numbers(kinds: Sequence[str], indexes: Sequence[int]) -> list[int | None]:
+    """The message, from 0, of each event of one trajectory; None for the kind `other`.
+
+    A model response is one message, at the place of its first event, even where the log puts a
+    result between two of its calls. Every other event is a message of its own.
+    """
+    numbers: list[int | None] = []
+    responses: dict[int, int] = {}
+    count = 0
+    for kind, index in zip(kinds, indexes, strict=True):
+        if kind == "other":
+            numbers.append(None)
+            continue
+        number = responses.setdefault(index, count) if kind in MODEL_KINDS else count
+        numbers.append(number)
+        count += number == count
+    return numbers
+
+
+def arguments_object(text: str | None) -> JsonObject:
+    if text is None or not text.strip():
+        return {}
+    try:
+        value = loads(text)
+    except JsonError:
+        value = None
+    return value if isinstance(value, dict) else {FREE_TEXT_KEY: text}
