@@ -1,0 +1,30 @@
+"""`trajlake report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trajlake.api import connect
+from trajlake.cli.options import Lake, Where
+from trajlake.cli.output import counted, one_line, print_note, print_warning
+from trajlake.html.report import write_report
+from trajlake.warehouse.errors import sql_errors
+
+
+def command(
+    out: Annotated[Path, typer.Argument(metavar="[OUT]", help="The file to write.")] = Path(
+        "report.html"
+    ),
+    where: Where = None,
+    lake: Lake = None,
+) -> None:
+    """Write one HTML file with charts, which opens offline.
+
+    Example: trajlake report codex.html --where "harness = 'codex'"
+    """
+    with connect(lake) as connection, sql_errors(connection, ""):
+        total = write_report(connection, out, where)
+    if not total:
+        print_warning("no trajectory matches --where" if where else "the lake has no trajectories")
+    print_note(f"Wrote {one_line(str(out))}: {counted(total, 'trajectory', 'trajectories')}.")

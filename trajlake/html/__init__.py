@@ -1,0 +1,1 @@
+"""The report and the transcript: single HTML files that open offline."""

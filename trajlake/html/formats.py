@@ -1,0 +1,66 @@
+"""How values read on a page."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+UNKNOWN = "–"
+# A browser drops or hides control characters, and an override would reorder the text after it.
+_HIDDEN = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NAME = r"""[^\s/\\<>"'`|]+"""
+_FOLDERS = rf"(?:[/\\]+{_NAME}(?: {_NAME}(?=[/\\]))?)"  # a folder's name may hold a space
+_PATH = re.compile(
+    rf"(?<![a-z0-9])(?:file:|[a-z]:(?!//)){_FOLDERS}+"
+    rf"|~[\w.-]*{_FOLDERS}+"
+    rf"|(?<![a-z0-9_./\\<)\]}}-])(?!(?<=:)//)(?=/|\\\\){_FOLDERS}{{2,}}"
+    r"|(?<![\w-])(?:[a-z]-)?-(?:Users|home)-\S+",  # Claude Code's name for a project's folder
+    re.IGNORECASE,
+)
+
+
+def visible(text: str) -> str:
+    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def without_paths(text: str) -> str:
+    """Absolute paths name people and machines, so they stay out of a page that is for mailing."""
+    return _PATH.sub("[path]", text)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def cell(value: object) -> str:
+    match value:
+        case None:
+            return UNKNOWN
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.2g}" if abs(value) < 0.1 else f"{value:,.2f}".rstrip("0").rstrip(".")
+        case datetime():
+            return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        case timedelta():
+            minutes, seconds = divmod(value.total_seconds(), 60)
+            return f"{minutes:,.0f} min {int(seconds)} s" if minutes > 0 else _seconds(value)
+        case list():
+            return ", ".join(map(cell, value)) or "none"
+    return str(value)
+
+
+def compact(number: float | None) -> str:
+    """A headline figure: exact below a million."""
+    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if number is not None and number >= size:
+            return f"{number / size:,.2f}{unit}"
+    return cell(number)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _seconds(duration: timedelta) -> str:
+    return f"{cell(duration.total_seconds())} s"

@@ -1,0 +1,56 @@
+"""The distribution of a column of `runs`, in bins that suit its spread."""
+
+from collections.abc import Callable, Iterator
+from itertools import count, takewhile
+
+from trajlake.html.charts import Answer, Chart
+from trajlake.html.formats import cell
+
+_MOST_BINS = 24
+_LONG_TAIL = 20  # with the 99th percentile this many medians out, even bins show one bar
+
+
+def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
+    ((median, p99, most),) = ask(f"""
+        SELECT quantile_cont({column}, 0.5), quantile_cont({column}, 0.99), max({column}) FROM runs
+    """).rows
+    is_uneven = p99 > max(_LONG_TAIL * median, _MOST_BINS)
+    starts = _growing_starts(most) if is_uneven else _even_starts(p99)
+    answer = ask(f"""
+        WITH bins AS (
+            SELECT low, lead(low) OVER (ORDER BY low) - 1 AS high
+            FROM unnest({starts}) AS starts(low)
+        )
+        SELECT
+            format('{{:,}}', low) || CASE
+                WHEN high IS NULL THEN '+' WHEN high = low THEN '' ELSE format('–{{:,}}', high)
+            END AS bin,
+            count(trajectory_id) AS trajectories
+        FROM bins
+        LEFT JOIN runs ON {column} BETWEEN low AND coalesce(high, {column})
+        GROUP BY low, high ORDER BY low
+    """)
+    return Chart(
+        f"{name.capitalize()} per trajectory",
+        "columns",
+        answer,
+        ("bin",),
+        {"trajectories": "count"},
+        note=f"Median {cell(median)}, maximum {cell(most)}.{' Bins widen.' * is_uneven}",
+        options={"x_title": name, "y_title": "trajectories"},
+        width="third",
+    )
+
+
+def _round_numbers() -> Iterator[int]:
+    return (digit * 10**power for power in count() for digit in (1, 2, 5))
+
+
+def _growing_starts(most: int) -> list[int]:
+    return [0, *takewhile(lambda start: start <= most, _round_numbers())]
+
+
+def _even_starts(p99: float) -> list[int]:
+    """The last bin is open, so that a few outliers do not squeeze the rest."""
+    width = next(width for width in _round_numbers() if width * _MOST_BINS > p99)
+    return list(range(0, int(p99) + width + 1, width))

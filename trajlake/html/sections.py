@@ -1,0 +1,218 @@
+"""The report's sections, each with the SQL that fills it. Figures come from the marts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from textwrap import dedent
+from typing import Any
+
+from trajlake.html.charts import KINDS, MOST_ROWS, Answer, Chart
+from trajlake.html.formats import counted
+from trajlake.html.histograms import histogram
+
+_MOST_TILES = 300
+_FEWEST_CALLS = 10  # a rate from fewer says little
+_AGENT = ("harness", "model")
+_COUNT = {"trajectories": "count"}
+
+
+@dataclass(frozen=True, slots=True)
+class Warehouse:
+    ask: Callable[[str], Answer]
+    overview: dict[str, Any]
+
+    def top(self, sql: str) -> Answer:
+        return self.ask(f"{dedent(sql).strip()} LIMIT {MOST_ROWS}")
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    charts: list[Chart] = field(default_factory=list)
+    remark: str = ""  # says what is missing, and why
+
+
+def collections(lake: Warehouse) -> Section:
+    by_agent = lake.top("""
+        SELECT harness, model, sum(trajectories) AS trajectories
+        FROM token_stats
+        GROUP BY ALL ORDER BY trajectories DESC, harness, model
+    """)
+    by_collection = lake.top("""
+        SELECT collection, sum(trajectories) AS trajectories
+        FROM token_stats
+        GROUP BY ALL ORDER BY trajectories DESC, collection
+    """)
+    charts = [
+        Chart("Trajectories by harness and model", "bars", by_agent, _AGENT, _COUNT),
+        Chart("Trajectories by collection", "bars", by_collection, ("collection",), _COUNT),
+    ]
+    return Section("Collections", charts)
+
+
+def sizes(lake: Warehouse) -> Section:
+    measures = {"logged_tokens": "logged tokens", "n_steps": "steps", "n_tool_calls": "tool calls"}
+    return Section("Size", [histogram(lake.ask, column, name) for column, name in measures.items()])
+
+
+def tokens(lake: Warehouse) -> Section:
+    sums = ",\n            ".join(
+        f"round(sum({kind}_share * logged_tokens))::BIGINT AS {kind}" for kind in KINDS
+    )
+    by_kind = lake.top(f"""
+        SELECT
+            if(grouping(model) = 1, 'All trajectories', coalesce(harness, 'unknown harness')
+                || ' · ' || coalesce(model, 'unknown model')) AS agent,
+            {sums}
+        FROM token_stats
+        WHERE logged_tokens > 0
+        GROUP BY GROUPING SETS ((), (harness, model))
+        ORDER BY grouping(model) DESC, sum(logged_tokens) DESC, agent
+    """)
+    table = lake.top("""
+        SELECT collection, harness, model, trajectories, logged_tokens, median_tokens,
+            trajectories_with_usage AS with_usage, input_tokens, output_tokens, cost_usd
+        FROM token_stats
+        ORDER BY trajectories DESC, collection, harness, model
+    """)
+    share = Chart(
+        "Token share by kind",
+        "bars",
+        by_kind,
+        ("agent",),
+        KINDS,
+        note="What the saved text is made of.",
+        options={"share": True},
+        width="full",
+    )
+    note = (
+        "Logged tokens are the tokenizer's count of the saved text. Input, output and cost are "
+        "what providers reported, for the trajectories with usage; a dash is unknown."
+    )
+    charts = [Chart("Logged tokens and reported usage", "table", table, note=note, width="full")]
+    if not lake.overview["logged_tokens"]:
+        return Section("Tokens", charts, "No trajectory has any text, so there are no shares.")
+    return Section("Tokens", [share, *charts])
+
+
+def categories(lake: Warehouse) -> Section:
+    if not lake.overview["categories"] and not lake.overview["subcategories"]:
+        remark = (
+            "No trajectory has a category. Categories come from the records, or from a task "
+            "catalog that is ingested with them."
+        )
+        return Section("Categories", remark=remark)
+    answer = lake.top("""
+        SELECT category, subcategory, trajectories, tasks, round(mean_steps, 1) AS mean_steps
+        FROM category_stats
+        ORDER BY trajectories DESC, category, subcategory
+    """)
+    is_tree = len(answer.rows) <= _MOST_TILES
+    chart = Chart(
+        "Trajectories by category and subcategory",
+        "tree" if is_tree else "bars",
+        answer,
+        ("category", "subcategory"),
+        _COUNT,
+        note="Area is the number of trajectories. Click a category to enlarge it." * is_tree,
+        width="full",
+    )
+    return Section("Categories", [chart])
+
+
+def tools(lake: Warehouse) -> Section:
+    if not lake.overview["tool_calls"]:
+        return Section("Tools", remark="No trajectory calls a tool.")
+    labels = ("tool_name", "harness")
+    calls = lake.top("""
+        SELECT tool_name, harness, calls, calls_with_status - errors AS no_error, errors,
+            calls - calls_with_status AS status_unknown
+        FROM tool_stats
+        ORDER BY calls DESC, tool_name, harness
+    """)
+    rates = lake.top(f"""
+        SELECT tool_name, harness, round(100 * error_rate, 1) AS error_percent,
+            errors, calls_with_status
+        FROM tool_stats
+        WHERE errors > 0 AND calls_with_status >= {_FEWEST_CALLS}
+        ORDER BY error_rate DESC, tool_name, harness
+    """)
+    series = {"no_error": "count", "errors": "bad", "status_unknown": "unknown"}
+    charts = [Chart("Calls by tool", "bars", calls, labels, series)]
+    enough = f"{_FEWEST_CALLS} or more calls whose status was logged"
+    if not rates.rows:
+        return Section("Tools", charts, f"No error rates: no tool has both an error and {enough}.")
+    chart = Chart(
+        "Error rate by tool",
+        "bars",
+        rates,
+        labels,
+        {"error_percent": "bad"},
+        note=f"Of tools with an error and {enough}.",
+        options={"suffix": "%"},
+    )
+    return Section("Tools", [*charts, chart])
+
+
+def skills(lake: Warehouse) -> Section:
+    used = lake.top("""
+        SELECT skill, invoked_in AS trajectories
+        FROM skill_stats
+        WHERE invoked_in > 0
+        ORDER BY trajectories DESC, skill
+    """)
+    targeted = lake.top("""
+        SELECT harness, model, variant,
+            count(*) FILTER (target_skill_invoked) AS invoked,
+            count(*) FILTER (NOT target_skill_invoked) AS not_invoked
+        FROM runs
+        WHERE target_skill IS NOT NULL
+        GROUP BY ALL ORDER BY variant DESC, count(*) DESC, harness, model
+    """)
+    charts = [
+        Chart("Trajectories that invoke each skill", "bars", used, ("skill",), _COUNT),
+        Chart(
+            "Use of the task's target skill",
+            "bars",
+            targeted,
+            (*_AGENT, "variant"),
+            {"invoked": "count", "not_invoked": "count-light"},
+            note="Trajectories whose task was built around a skill.",
+        ),
+    ]
+    remark = "" if used.rows else "No trajectory invokes a skill."
+    return Section("Skills", [chart for chart in charts if chart.answer.rows], remark)
+
+
+def outcomes(lake: Warehouse) -> Section:
+    charts, remark = [], ""
+    if lake.overview["failures"]:
+        answer = lake.top("""
+            SELECT harness, model,
+                count(*) FILTER (success) AS succeeded,
+                count(*) FILTER (NOT success) AS failed,
+                if(failed > 0, round(100 * succeeded / count(*), 1), NULL) AS success_percent
+            FROM runs
+            WHERE success IS NOT NULL
+            GROUP BY ALL ORDER BY count(*) DESC, harness, model
+        """)
+        series = {"succeeded": "good", "failed": "bad"}
+        note = "Trajectories whose outcome is known."
+        charts.append(Chart("Outcomes by harness and model", "bars", answer, _AGENT, series, note))
+    elif successes := lake.overview["successes"]:
+        remark = (
+            f"No failure is recorded, and {counted(successes, 'trajectory', 'trajectories')} "
+            "succeeded. Successes alone may be a selected sample, so no rate is given."
+        )
+    else:
+        remark = "No trajectory records a success, a failure or a reward."
+    errors = lake.top("""
+        SELECT harness_error, count(*) AS trajectories
+        FROM runs
+        WHERE harness_error IS NOT NULL
+        GROUP BY ALL ORDER BY trajectories DESC, harness_error
+    """)
+    if errors.rows:
+        note = "Trajectories that met a timeout or the like."
+        series = {"trajectories": "bad"}
+        charts.append(Chart("Harness errors", "bars", errors, ("harness_error",), series, note))
+    return Section("Outcomes", charts, remark)
