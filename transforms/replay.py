@@ -76,7 +76,14 @@ def replay_by_opening(fork: Outline, origin: Outline) -> Replay:
     replay.steps = {step for seq in replay.seqs if (step := fork.events[seq].step)} - own_steps
     with_events = {event.step for event in fork.events}
     last_step = max(replay.steps, default=0)
-    replay.steps |= {step for step in range(1, last_step) if step not in with_events}
+    # A step without events is usage alone: a compaction, or a response that the replay dropped.
+    paid = list(origin.usage_of_step.values()) if replay.seqs else []
+    first_own = min(filter(None, own_steps), default=len(fork.usage_of_step) + 1)
+    replay.steps |= {
+        step
+        for step, usage in fork.usage_of_step.items()
+        if step not in with_events and (step < last_step or (step < first_own and usage in paid))
+    }
     spare = Counter(event.signature for event in origin.events)
     for seq, event in enumerate(fork.events[: stop if replay.seqs else 0]):
         if event.kind in _INCIDENTAL and spare[event.signature]:

@@ -46,12 +46,13 @@ def run_options(
     for name, value in (("workers", workers), ("limit", limit)):
         if value is not None and value < 1:
             raise UsageError(f"{name} must be 1 or more, not {value}")
+    tokenizer = tokenizer or settings.tokenizer
     return RunOptions(
         paths,
         lake_location(lake, settings),
         settings,
         workers or settings.workers or _cores(),
-        tokenizer or settings.tokenizer,
+        os.path.abspath(tokenizer) if tokenizer and os.path.isfile(tokenizer) else tokenizer,
         limit,
         strict,
         replace,

@@ -139,7 +139,8 @@ def _refusal(path: str, loss: str) -> str:
 def _may_hold_runs(path: str, state: SourceState) -> bool:
     """Settings and results are small JSON files. A skipped file that is more deserves a word."""
     if state.skip_reason == UNKNOWN_JSON:
-        return state.size > 1 << 16 or ".jsonl" in path.rpartition("/")[2]
+        name = path.rpartition("/")[2]
+        return ".jsonl" in name or (state.size > 1 << 16 and not name.endswith((".log", ".txt")))
     return state.skip_reason not in (NOT_JSON, "empty")
 
 

@@ -21,17 +21,20 @@ def load_counter(name: str, threads: int = 1) -> TokenCounter:
         from tokenizers import Tokenizer
     except ImportError:
         raise missing_extra("tokenizers", f"the tokenizer {name}") from None
+    load = Tokenizer.from_file if os.path.isfile(name) else Tokenizer.from_pretrained
     try:
-        tokenizer = (Tokenizer.from_file if os.path.isfile(name) else Tokenizer.from_pretrained)(
-            name
-        )
-    except Exception as error:  # the library raises plain exceptions
+        tokenizer = load(name).compile()
+    except Exception as error:  # the Hub's client has many kinds
         raise UsageError(f"cannot load the tokenizer {name}: {cause_of(error)}") from None
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    tokenizer.encode_special_tokens = True
 
     def count(texts: list[str]) -> list[int]:
-        return [len(each) for each in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+        encodings = tokenizer.encode_batch(
+            texts,
+            add_special_tokens=False,
+            encode_special_tokens=True,
+            padding=None,
+            truncation=None,
+        )
+        return [len(encoding.ids) for encoding in encodings]
 
     return count

@@ -104,6 +104,8 @@ class LakeWriter:
         with self.store.write_errors():
             draft = self.store.draft(WAREHOUSE)
             write_warehouse(self.snapshot, draft)
+            # A shell's write-ahead log for the old file would be replayed into the new one.
+            self.store.delete(self.store.list(f"{WAREHOUSE}.wal"))
             self.store.keep(draft, WAREHOUSE)  # a reader that has the old file open keeps it
 
     def _staged_files(

@@ -20,6 +20,7 @@ _MODULES = (
     "codex_exec",
     "atif",
     "harbor_trial",
+    "pochi",
     "swe_agent",
     "mini_swe_agent",
     "openhands",

@@ -236,4 +236,4 @@ def _trial_id(root: Trajectory, files: TrialFiles) -> str:
     return fingerprint([NAME, result, files.config, root.trajectory_id, root.reward, texts])
 
 
-FORMATS = (FolderFormat(NAME, 1, _claim, _read), *pochi.FORMATS)
+FORMATS = (FolderFormat(NAME, 1, _claim, _read),)

@@ -18,7 +18,7 @@ Layout: TypeAlias = Literal["lines", "array", "documents"]
 
 _HEAD_BYTES = 1 << 16
 _MAX_HEAD_BYTES = 1 << 25
-_FIRST_VALUE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*(\{\s*["}]|\[\s*[\[{"\]])', re.MULTILINE)
+_FIRST_VALUE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t\0]*(\{\s*["}]|\[\s*[\[{"\]])', re.MULTILINE)
 _INSIDE_A_VALUE = re.compile(rb'\s*"[^"\n]*"\s*:|\s*[\]}]')
 
 

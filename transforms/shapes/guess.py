@@ -173,9 +173,7 @@ def _call_keys(calls: list[dict[Path, Json]]) -> dict[str, Path]:
     return keys
 
 
-def _roles(
-    conversations: list[list[dict[Path, Json]]], role_key: Path
-) -> dict[str, str]:
+def _roles(conversations: list[list[dict[Path, Json]]], role_key: Path) -> dict[str, str]:
     """What a name suggests; failing that, what the order of first appearance does."""
     turns = [[str(item[role_key]) for item in each if role_key in item] for each in conversations]
     order = list(dict.fromkeys(name for each in sorted(turns, key=len)[::-1] for name in each))

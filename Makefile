@@ -1,0 +1,40 @@
+# Each target does its own set-up, in .venv. It needs Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo test lint bench kill-test oracles
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/trajlake run data/sample --lake demo-lake
+	$(BIN)/trajlake stats --lake demo-lake
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -n auto --dist loadgroup -q -rs $(TESTS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.ingest
+	$(BIN)/python -m benchmarks.queries
+
+kill-test: .venv/installed-dev
+	$(BIN)/python -m tests.kill9 --kills 100
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("trajlake needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,42 @@
+"""Random histories of a folder and its lake, with crashes, against a plain model."""
+
+import errno
+import random
+
+import pytest
+
+from tests.lake.world import Killed, World
+
+FAULTS = [Killed(), OSError(errno.ENOSPC, "No space left on device")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_history_ends_with_the_rows_of_the_model(seed, tmp_path):
+    rng = random.Random(seed)
+    world = World(tmp_path, rng)
+    for _ in range(16):
+        for _ in range(rng.randint(0, 3)):
+            world.edit()
+        command = rng.choice([world.run] * 3 + [world.forget, world.compact] * bool(world.read))
+        point = rng.randrange(60) if rng.random() < 0.4 else None
+        world.attempt(*command(), point, rng.choice(FAULTS))
+    world.assert_clean()
+
+
+@pytest.mark.parametrize("command", ["first run", "run", "forget", "compact"])
+def test_a_crash_at_each_write_point(command, tmp_path):
+    point = 0
+    while True:
+        world = World(tmp_path / str(point), random.Random(0))
+        if command != "first run":
+            world.save("runs.jsonl", [("a", 2)], is_torn=True)
+            world.attempt(*world.run())
+            world.save("runs.jsonl", [("a", 2), ("b", 1)])
+        if command == "compact":
+            world.attempt(*world.run())
+        act = getattr(world, command.removeprefix("first "))()
+        if world.attempt(*act, point, FAULTS[point % 2]):
+            break
+        world.assert_clean()
+        point += 1
+    assert point > 15

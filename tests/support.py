@@ -1,0 +1,111 @@
+"""Made-up logs, and short ways to run the product."""
+
+import json
+import os
+import subprocess
+import sys
+
+import trajlake
+
+
+def chat(name, steps=1, model="demo-model", **fields):
+    """A run of `steps` responses: each but the last calls a tool."""
+    messages = [{"role": "user", "content": f"Do {name}."}]
+    for step in range(1, steps):
+        call = {"name": "bash", "arguments": json.dumps({"command": f"{name} {step}"})}
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": f"c{step}", "function": call}]},
+            {"role": "tool", "tool_call_id": f"c{step}", "content": f"ok {step}"},
+        ]
+    messages.append({"role": "assistant", "content": f"Did {name}."})
+    return {"session_id": name, "model": model, "messages": messages, **fields}
+
+
+def claude_turn(session, number, origin=None):
+    """A prompt and its answer in a Claude Code session file, replayed if `origin` is given."""
+    key = f"{origin or session}-{number}"
+    common = {
+        "sessionId": session,
+        "version": "2.1.0",
+        "isSidechain": False,
+        "timestamp": f"2026-01-01T00:{number:02d}:00Z",
+    }
+    answer = {
+        "id": f"msg_{key}",
+        "role": "assistant",
+        "model": "claude-demo",
+        "content": [{"type": "text", "text": f"Answer {key}."}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 100, "output_tokens": 10},
+    }
+    prompt = {"role": "user", "content": f"Question {key}?"}
+    return [
+        {**common, "type": "user", "uuid": f"u-{session}-{number}", "message": prompt},
+        {
+            **common,
+            "type": "assistant",
+            "uuid": f"a-{session}-{number}",
+            "requestId": f"req_{key}",
+            "message": answer,
+        },
+    ]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else jsonl(content))
+    return path
+
+
+def append(path, content):
+    with path.open("ab") as file:
+        file.write(content if isinstance(content, bytes) else jsonl(content))
+
+
+def ingest(sources, lake, **options):
+    return trajlake.run(sources, lake, **{"direct": True, "workers": 1, **options})
+
+
+def query(lake, sql):
+    from trajlake.lake.snapshot import open_snapshot
+    from trajlake.warehouse.database import open_warehouse
+
+    views = ("trajectories", "events", "steps", "tool_calls", "rejects", "duplicates")
+    needed = [view for view in views if view in sql]
+    with open_warehouse(open_snapshot(str(lake)), needed) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def sessions(lake):
+    return sorted(name for (name,) in query(lake, "SELECT session_id FROM trajectories"))
+
+
+def contents(lake):
+    """Every row of the base views, without what says when and where it was read."""
+    provenance = "ingested_at, source_path, source_offset, collection"
+    return {
+        "trajectories": query(
+            lake, f"SELECT * EXCLUDE ({provenance}) FROM trajectories ORDER BY 1"
+        ),
+        "events": query(lake, "SELECT * FROM events ORDER BY trajectory_id, seq"),
+        "steps": query(lake, "SELECT * FROM steps ORDER BY trajectory_id, step"),
+    }
+
+
+def command_line(*arguments):
+    return [sys.executable, "-m", "trajlake", *map(str, arguments)]
+
+
+def cli(*arguments, env=(), **options):
+    return subprocess.run(
+        command_line(*arguments),
+        capture_output=True,
+        text=True,
+        timeout=600,
+        env=os.environ | dict(env),
+        **options,
+    )

@@ -1,0 +1,61 @@
+"""The package works outside the checkout, as a wheel and from a git URL."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.shared import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The work tree as a fresh git repository, without what .gitignore names."""
+    copy = tmp_path / "repository"
+    ignored = [
+        line.strip("/")
+        for line in (ROOT / ".gitignore").read_text().split()
+        if "/" not in line[:-1]
+    ]
+    ignored += [".git", ".bench", "build", "dist", "demo-lake"]
+    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(*ignored))
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for arguments in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "copy"]):
+        run("git", *arguments, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_installed_package_runs_the_main_job(origin, repository, tmp_path):
+    package = f"git+file://{repository}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path / "dist", repository)
+        [package] = (tmp_path / "dist").glob("*.whl")
+        tops = {name.partition("/")[0] for name in zipfile.ZipFile(package).namelist()}
+        assert {top for top in tops if not top.endswith(".dist-info")} == {"trajlake"}
+    site = tmp_path / "site"
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    run(*pip, "--target", site, package)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    where = "import trajlake.transforms as t; print(t.__file__)"
+    assert run(sys.executable, "-c", where, **options).startswith(str(site))
+
+    def trajlake(*arguments):
+        return run(sys.executable, site / "bin/trajlake", *arguments, **options)
+
+    assert "Read 11 files" in trajlake("run", ROOT / "data/sample", "--direct")
+    assert "gpt-5.4" in trajlake("stats", "tokens")
+    assert "pass_at_k" in trajlake("sql", "--list")
+    trajlake("report")
+    assert (tmp_path / "report.html").stat().st_size > 100_000

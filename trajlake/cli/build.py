@@ -1,0 +1,17 @@
+"""`trajlake build`."""
+
+from trajlake.cli.options import Lake, Wait
+from trajlake.cli.output import one_line
+from trajlake.config import lake_location
+from trajlake.lake.layout import WAREHOUSE
+from trajlake.lake.writer import open_writer
+
+
+def command(lake: Lake = None, wait: Wait = 0) -> None:
+    """Make warehouse.duckdb again, as after moving the lake.
+
+    Example: trajlake build
+    """
+    with open_writer(lake_location(lake), wait_seconds=wait) as writer:
+        writer.build_warehouse()
+    print(one_line(f"Built {writer.store.url(WAREHOUSE)}"))

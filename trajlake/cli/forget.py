@@ -1,0 +1,39 @@
+"""`trajlake forget`."""
+
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.options import Lake, Wait
+from trajlake.cli.output import counted, one_line
+from trajlake.config import lake_location
+from trajlake.lake.upkeep import find_sources, forget
+from trajlake.lake.writer import open_writer
+
+
+def command(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="Files, folders or globs; they need not exist."),
+    ],
+    lake: Lake = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would go, and change nothing.")
+    ] = False,
+    wait: Wait = 0,
+) -> None:
+    """Remove the rows of some sources from the lake. The sources themselves are not touched.
+
+    Example: trajlake forget logs/2025
+    """
+    with open_writer(lake_location(lake), wait_seconds=wait) as writer:
+        found = find_sources(writer, sources)
+        if dry_run:
+            print("\n".join(one_line(path) for path in found))
+        else:
+            forget(writer, found)
+    trajectories = sum(state.total("trajectories") for state in found.values())
+    print(
+        f"{'Would forget' if dry_run else 'Forgot'} {counted(len(found), 'source')} "
+        f"with {counted(trajectories, 'trajectory', 'trajectories')}."
+    )

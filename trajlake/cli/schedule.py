@@ -1,0 +1,48 @@
+"""`trajlake schedule`."""
+
+from typing import Annotated
+
+import typer
+
+from trajlake.cli.options import ConfigFile, Lake, Sources, Workers
+from trajlake.cli.output import one_line
+from trajlake.config import config_path
+from trajlake.errors import UsageError
+from trajlake.ingest.options import run_options
+
+
+def command(
+    sources: Sources = None,
+    cron: Annotated[
+        str | None,
+        typer.Option(metavar="EXPR", help="When to run. [default: cron in trajlake.toml]"),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The schedule's time zone. [default: UTC]")
+    ] = None,
+    lake: Lake = None,
+    export: Annotated[
+        str | None,
+        typer.Option(metavar="OUT", help="End each run with a fresh Parquet export here."),
+    ] = None,
+    workers: Workers = None,
+    config: ConfigFile = None,
+) -> None:
+    """Serve the ingest flow as a Prefect deployment, until Ctrl-C.
+
+    Example: trajlake schedule logs/ --cron '0 2 * * *'
+    """
+    options = run_options(sources, lake, config=config, workers=workers)
+    cron = cron or options.config.cron
+    if not cron:
+        raise UsageError("no schedule given: pass --cron '0 2 * * *', or set cron in trajlake.toml")
+    from trajlake.flows.schedule import serve
+
+    serve(
+        options,
+        cron,
+        timezone or options.config.timezone or "UTC",
+        config_path(config),
+        export,
+        announce=lambda line: print(one_line(line), flush=True),
+    )

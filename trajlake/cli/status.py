@@ -1,0 +1,86 @@
+"""`trajlake status`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+from trajlake.cli.options import AsJson, ConfigFile, Lake
+from trajlake.cli.output import counted, one_line
+from trajlake.config import lake_location, load_config
+from trajlake.lake.snapshot import open_snapshot
+from trajlake.lake.status import lake_status
+
+_SOURCES_SHOWN, _RUNS_SHOWN = 20, 5
+_ADVICE = {
+    "stale": "read by an older adapter or another mapping; `trajlake run` on them reads them again",
+    "stale, source gone": "read by an older adapter or another mapping, and cannot be read again",
+    "source gone": "their rows stay until `trajlake forget`",
+    "partly read": "stopped by --limit; the next run reads on",
+}
+
+
+def command(
+    lake: Lake = None,
+    every_source: Annotated[bool, typer.Option("--all", help="List every source.")] = False,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what is in the lake: tables, sources and recent runs.
+
+    Example: trajlake status
+    """
+    settings = load_config(config)
+    status = lake_status(open_snapshot(lake_location(lake, settings)), settings)
+    if as_json:
+        print(json.dumps(status, indent=2))
+    else:
+        print("\n".join(one_line(line) for line in _describe(status, every_source)))
+
+
+def _describe(status: dict[str, Any], every_source: bool) -> Iterator[str]:
+    yield f"Lake {status['lake']}"
+    yield (
+        f"  {counted(status['trajectories'], 'trajectory', 'trajectories')}, "
+        f"{counted(status['duplicates'], 'duplicate')}, {decimal(status['bytes'])}; "
+        f"tokenizer {status['tokenizer']}, format {status['format_version']}"
+    )
+    yield ""
+    yield f"{'Table':<14}{'stored rows':>14}{'files':>8}{'size':>12}"
+    for table in status["tables"]:
+        yield (
+            f"  {table['table']:<12}{table['stored_rows']:>14,}{table['files']:>8,}"
+            f"{decimal(table['bytes']):>12}"
+        )
+    sources = sorted(status["sources"], key=lambda source: source["state"] == "current")
+    yield ""
+    yield f"Sources: {len(sources):,}, and {counted(status['skipped_files'], 'skipped file')}"
+    for state, count in Counter(source["state"] for source in sources).items():
+        if state in _ADVICE:
+            yield f"  {count:,} {state}: {_ADVICE[state]}"
+    shown = sources if every_source else sources[:_SOURCES_SHOWN]
+    for source in shown:
+        yield f"  {source['path']}: {', '.join(_facts(source))}"
+    if len(shown) < len(sources):
+        yield f"  and {len(sources) - len(shown):,} more; --all lists them"
+    yield ""
+    yield "Recent changes"
+    for run in status["runs"][:_RUNS_SHOWN]:
+        counts = ", ".join(f"{name} {n:,}" for name, n in run.items() if isinstance(n, int))
+        yield f"  {run['ended_at']}  {run['command']:<8} {counts}".rstrip()
+
+
+def _facts(source: dict[str, Any]) -> Iterator[str]:
+    if source["catalog_rows"]:
+        yield counted(source["catalog_rows"], "catalog row")
+    else:
+        yield counted(source["trajectories"], "trajectory", "trajectories")
+    if source["rejects"]:
+        yield counted(source["rejects"], "reject")
+    if source["revision"]:
+        yield f"revision {source['revision']}"
+    if source["state"] != "current":
+        yield source["state"]
