@@ -34,7 +34,7 @@ def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str
         for view in names_in(sql, views):
             with suppress(duckdb.Error):  # the word may not be a view of this connection
                 candidates += connection.sql(f"FROM {sql_name(view)}").columns
-        if re.search(rf'(=|<>|like|,|\()\s*"{re.escape(name)}"', sql, re.IGNORECASE):
+        if re.search(rf'(=|<>|like|\bin\s*\()\s*"{re.escape(name)}"', sql, re.IGNORECASE):
             return f"no column {name}; text goes in single quotes: '{name}'"
         if "not found" in cause or "does not" in cause:
             hint = suggestion(name, {each for each in candidates if each != name})

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from trajlake.lake.snapshot import sql_string
 from trajlake.warehouse.models import PROJECT, built_in_models, sql_name
 
-SCHEMA_FILE = PROJECT / "schema.yml"
+SCHEMA_FILE = PROJECT / "marts" / "schema.yml"
 
 
 @cache

@@ -1,17 +1,20 @@
 """Finds the user's own models, in the folder that `models` in trajlake.toml names."""
 
+import re
 from pathlib import Path
 
 from trajlake.config import config_path, load_config
 from trajlake.errors import UsageError
 from trajlake.warehouse.models import Model, built_in_models
 
+_SETTING = re.compile(rb"^[^#\n]*models\W*=", re.MULTILINE)
+
 
 def user_models() -> dict[str, Model]:
     """By lower-case name, as DuckDB compares them."""
     config = config_path()
     # Checking the settings imports pydantic, which a query with no models of its own can skip.
-    if config is None or (config.is_file() and b"models" not in config.read_bytes()):
+    if config is None or (config.is_file() and not _SETTING.search(config.read_bytes())):
         return {}
     folder = load_config().models
     if folder is None:

@@ -1,7 +1,10 @@
+# Describes every model. A stored column's description comes from transforms/: edit it there.
+# After any change, run: python -m docs.generate_dictionary
 version: 2
 models:
 - name: trajectories
-  description: A row for each run of one agent. A subagent has its own row, and duplicates count once.
+  description: A row for each run of one agent. A subagent has its own row, and duplicates
+    count once.
   columns:
   - name: trajectory_id
     description: The trajectory's id, made from content.
@@ -67,8 +70,8 @@ models:
   - name: skills_invoked
     description: The skills that the agent used, in order of first use.
   - name: target_skill_invoked
-    description: Whether skills_invoked holds target_skill, whatever its case or plugin. NULL without
-      a target.
+    description: Whether skills_invoked holds target_skill, whatever its case or plugin. NULL
+      without a target.
   - name: reward
     description: The verifier's reward.
   - name: success
@@ -120,8 +123,8 @@ models:
   - name: extra
     description: Every field that no column took, as JSON.
 - name: events
-  description: A row for each piece of a trajectory, in the order of seq. Copied history is here,
-    marked is_copied.
+  description: A row for each piece of a trajectory, in the order of seq. Copied history is
+    here, marked is_copied.
   columns:
   - name: trajectory_id
     description: The trajectory's id, made from content.
@@ -292,8 +295,8 @@ models:
   - name: result_seq
     description: The seq of its result. NULL if it has none.
 - name: runs
-  description: A row for each root trajectory, with its subagents rolled in. Labels and the outcome
-    are the root's. A subagent whose parent is not in the lake is a root.
+  description: A row for each root trajectory, with its subagents rolled in. Labels and the
+    outcome are the root's. A subagent whose parent is not in the lake is a root.
   columns:
   - name: trajectory_id
     description: The root's id.
@@ -346,15 +349,17 @@ models:
   - name: logged_tokens
     description: Logged tokens, subagents included.
   - name: input_tokens
-    description: Reported prompt tokens, cache reads and writes included, subagents included. NULL
-      if none was reported.
+    description: Reported prompt tokens, cache reads and writes included, subagents included.
+      NULL if none was reported.
   - name: cache_read_tokens
-    description: Reported tokens read from the cache, subagents included. NULL if none was reported.
+    description: Reported tokens read from the cache, subagents included. NULL if none was
+      reported.
   - name: cache_write_tokens
-    description: Reported tokens written to the cache, subagents included. NULL if none was reported.
+    description: Reported tokens written to the cache, subagents included. NULL if none was
+      reported.
   - name: output_tokens
-    description: Reported completion tokens, reasoning included, subagents included. NULL if none
-      was reported.
+    description: Reported completion tokens, reasoning included, subagents included. NULL
+      if none was reported.
   - name: reasoning_tokens
     description: Reported reasoning tokens, subagents included. NULL if none was reported.
   - name: cost_usd
@@ -547,14 +552,15 @@ models:
   - name: trajectories_with_usage
     description: Runs that report input or output tokens.
   - name: input_tokens
-    description: The sum of reported prompt tokens, cache reads and writes included. NULL if none
-      was reported.
+    description: The sum of reported prompt tokens, cache reads and writes included. NULL
+      if none was reported.
   - name: cache_read_tokens
     description: The sum of reported tokens read from the cache. NULL if none was reported.
   - name: cache_write_tokens
     description: The sum of reported tokens written to the cache. NULL if none was reported.
   - name: output_tokens
-    description: The sum of reported completion tokens, reasoning included. NULL if none was reported.
+    description: The sum of reported completion tokens, reasoning included. NULL if none was
+      reported.
   - name: reasoning_tokens
     description: The sum of reported reasoning tokens. NULL if none was reported.
   - name: cost_usd
@@ -572,8 +578,8 @@ models:
   - name: ended_at
     description: The last logged time.
 - name: token_stats
-  description: Logged tokens and reported usage of whole runs, by collection, harness and model. Percentiles
-    are exact and interpolate linearly.
+  description: Logged tokens and reported usage of whole runs, by collection, harness and
+    model. Percentiles are exact and interpolate linearly.
   columns:
   - name: collection
     description: The roots' collection.
@@ -612,21 +618,23 @@ models:
   - name: trajectories_with_usage
     description: Runs that report input or output tokens.
   - name: input_tokens
-    description: The sum of reported prompt tokens, cache reads and writes included. NULL if none
-      was reported.
+    description: The sum of reported prompt tokens, cache reads and writes included. NULL
+      if none was reported.
   - name: cache_read_tokens
     description: The sum of reported tokens read from the cache. NULL if none was reported.
   - name: cache_write_tokens
     description: The sum of reported tokens written to the cache. NULL if none was reported.
   - name: output_tokens
-    description: The sum of reported completion tokens, reasoning included. NULL if none was reported.
+    description: The sum of reported completion tokens, reasoning included. NULL if none was
+      reported.
   - name: reasoning_tokens
     description: The sum of reported reasoning tokens. NULL if none was reported.
   - name: cost_usd
     description: The sum of reported cost in US dollars. NULL if none was reported.
 - name: turn_stats
-  description: Steps, tool calls, turns and messages of whole runs, by collection, harness and model.
-    A message is the events of one role that share a message_index; kind other makes none.
+  description: Steps, tool calls, turns and messages of whole runs, by collection, harness
+    and model. A message is the events of one role that share a message_index; kind other
+    makes none.
   columns:
   - name: collection
     description: The roots' collection.
@@ -788,7 +796,8 @@ models:
   - name: target_skill_rate
     description: invoked_as_target over target_of.
 - name: stg_trajectories
-  description: The stored trajectories that count, with what the resolve step settled laid over them.
+  description: The stored trajectories that count, with what the resolve step settled laid
+    over them.
   columns:
   - name: trajectory_id
     description: The trajectory's id, made from content.

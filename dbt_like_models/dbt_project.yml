@@ -1,0 +1,9 @@
+name: trajlake
+config-version: 2
+profile: trajlake
+
+model-paths: [staging, marts]
+test-paths: [tests]
+
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,21 @@
+version: 2
+sources:
+- name: lake
+  description: The lake's physical rows, as the schema `stored` of warehouse.duckdb shows them.
+  database: lake
+  schema: stored
+  tables:
+  - {name: trajectories, description: "Every copy of every trajectory, as read."}
+  - {name: events, description: The events of every copy.}
+  - {name: steps, description: The steps of every copy.}
+  - {name: rejects, description: Records that could not be read.}
+  - {name: tasks, description: "Catalog tasks, from every source."}
+  - {name: skills, description: "Catalog skills, from every source."}
+  - {name: templates, description: "Catalog templates, from every source."}
+  - {name: notices, description: "Licence files, from every source."}
+  - {name: links, description: "Each trajectory that counts, with its root and its task."}
+  - {name: copies, description: Each copy that does not count.}
+  - {name: replay_trajectories, description: Trajectories counted again without what they replay.}
+  - {name: replay_events, description: "Their events, marked and numbered again."}
+  - {name: replay_steps, description: "Their own steps, numbered again."}
+  - {name: taxonomy, description: SkillGym's categories and subcategories.}

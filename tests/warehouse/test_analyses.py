@@ -1,0 +1,288 @@
+"""Each analysis against the same figures from plain Python. A function is named for its file."""
+
+import json
+import math
+from collections import Counter
+from itertools import combinations, groupby, pairwise
+from statistics import stdev
+
+import pytest
+
+from tests.warehouse.oracle import (
+    assert_same,
+    distinct,
+    grouped,
+    known,
+    mean,
+    outcomes,
+    percentile,
+    ratio,
+    total,
+)
+from trajlake.transforms.taxonomy import topics
+from trajlake.warehouse.analyses import analyses
+
+# Student's t at 97.5%, by degrees of freedom, as tables print it.
+T = [
+    None,
+    12.706,
+    4.303,
+    3.182,
+    2.776,
+    2.571,
+    2.447,
+    2.365,
+    2.306,
+    2.262,
+    2.228,
+    2.201,
+    2.179,
+    2.16,
+]
+
+
+def mean_of(runs, name):
+    return mean(getattr(run, name) for run in runs)
+
+
+def collections(facts):
+    for key, runs in grouped(facts.runs, "collection harness model").items():
+        names = ("n_steps", "n_tool_calls", "logged_tokens", "target_skill_invoked")
+        means = [mean_of(runs, name) for name in names]
+        yield *key, len(runs), distinct(runs, "task_id") or None, *means, *outcomes(runs)
+
+
+def tasks_with_runs(runs):
+    return (distinct(runs, "task_id") or None) if runs else 0
+
+
+def task_labels(facts):
+    ran, listed = grouped(facts.runs, "task_label"), grouped(facts.read("tasks"), "task_label")
+    for key in {*ran, *listed}:
+        runs, tasks = ran[key], listed[key]
+        catalog = distinct(tasks, "task_id") or None, len(tasks) or None
+        yield *key, len(runs), ratio(len(runs), len(facts.runs)), tasks_with_runs(runs), *catalog
+
+
+def category_coverage(facts):
+    keys, tasks = "category subcategory", facts.read("tasks")
+    ran, listed, taxonomy = grouped(facts.runs, keys), grouped(tasks, keys), {*topics().values()}
+    for key in {*ran, *listed, *taxonomy}:
+        catalog = distinct(listed[key], "task_id") if tasks else None
+        yield *key, key in taxonomy, len(ran[key]), tasks_with_runs(ran[key]), catalog
+
+
+def lengths(facts):
+    for name in ("n_steps", "n_tool_calls", "n_turns", "logged_tokens") if facts.runs else ():
+        values = [getattr(run, name) for run in facts.runs]
+        cuts = [percentile(values, share) for share in (0, 0.25, 0.5, 0.75, 0.9, 0.99, 1)]
+        yield name.removeprefix("n_"), len(values), mean(values), *cuts
+
+
+def token_share(facts):
+    everything = [event for run in facts.runs for event in run.events]
+    for key, events in grouped(everything, "kind").items():
+        tokens = sum(event.tokens for event in events)
+        yield *key, len(events), tokens, tokens / sum(event.tokens for event in everything)
+
+
+def head_to_head(facts, by="model"):
+    sides = grouped([run for run in facts.runs if run.task_id and getattr(run, by)], by)
+    for a, b in combinations(sorted(sides), 2):
+        left, right = (grouped(sides[side], "task_id variant") for side in (a, b))
+        if not (shared := left.keys() & right.keys()):
+            continue
+        means = [
+            mean(mean_of(side[task], name) for task in shared)
+            for name in ("n_steps", "n_tool_calls", "logged_tokens")
+            for side in (left, right)
+        ]
+        pairs = [(mean_of(left[t], "success"), mean_of(right[t], "success")) for t in shared]
+        pairs = [pair for pair in pairs if None not in pair]
+        note = "only successes" if set(pairs) == {(1, 1)} else None
+        rates = [None if note else mean(pair[side] for pair in pairs) for side in (0, 1)]
+        yield *a, *b, len(shared), *means, len(pairs), *rates, note
+
+
+def tool_families(facts):
+    of_harness = Counter(call.harness for call in facts.calls())
+    for key, calls in grouped(facts.calls(), "harness tool_family").items():
+        flags, answered = known(c.failed for c in calls), len(known(c.result for c in calls))
+        use = len(calls), len(calls) / of_harness[key[0]], distinct(calls, "run")
+        yield *key, *use, len(flags), total(flags), ratio(total(flags), answered)
+
+
+def tool_sequences(facts):
+    pairs = Counter(
+        pair
+        for agent in facts.agents
+        for pair in pairwise([*(call.tool_family for call in agent.calls), "(end)"])
+    )
+    for (first, second), times in pairs.items():
+        yield first, second, times, times / sum(n for p, n in pairs.items() if p[0] == first)
+
+
+def context_growth(facts, max_step=math.inf):
+    def logged_before(root, step):
+        start = next((event.seq for event in root.events if event.step == step), None)
+        return None if start is None else sum(e.tokens for e in root.events if e.seq < start)
+
+    roots = {run.trajectory_id: run.root for run in facts.runs}
+    for (number,), steps in grouped([s for r in roots.values() for s in r.steps], "step").items():
+        logged = [logged_before(roots[step.trajectory_id], number) for step in steps]
+        reported = known(step.input_tokens for step in steps)
+        if number <= max_step:
+            yield (
+                *(number, len(steps), mean(logged), percentile(logged, 0.5)),
+                *(len(reported), mean(reported), percentile(reported, 0.5)),
+            )
+
+
+def cache_hit_rate(facts):
+    for key, runs in grouped(facts.runs, "harness model").items():
+        agents = [a for r in runs for a in r.agents]
+        agents = [a for a in agents if None not in (a.input_tokens, a.cache_read_tokens)]
+        sent, hit = (
+            total(a.input_tokens for a in agents),
+            total(a.cache_read_tokens for a in agents),
+        )
+        yield *key, len(runs), distinct(agents, "root_id"), sent, hit, ratio(hit, sent)
+
+
+def skill_invocation(facts):
+    def first_step(root):
+        step = 0
+        for event in root.events:
+            step = max(step, event.step or 0)
+            if event.skills:
+                return step
+
+    for key, runs in grouped(facts.runs, "harness model variant").items():
+        used, hits = sum(bool(r.skills) for r in runs), known(r.target_skill_invoked for r in runs)
+        firsts = [first_step(run.root) for run in runs]
+        yield (
+            *(*key, len(runs), used, used / len(runs), len(hits), sum(hits), mean(hits)),
+            *(percentile(firsts, 0.5), percentile(firsts, 0.9)),
+        )
+
+
+def skill_lift(facts):
+    for key, runs in grouped(facts.runs, "harness model").items():
+        cells = grouped(runs, "task_id variant")
+        sides = [
+            (cells[task, "with_skill"], cells[task, "no_skill"])
+            for task in set(known(run.task_id for run in runs))
+        ]
+        if not (sides := [pair for pair in sides if all(pair)]):
+            continue
+        more = [
+            mean(mean_of(a, name) - mean_of(b, name) for a, b in sides)
+            for name in ("n_steps", "logged_tokens")
+        ]
+        pairs = [(mean_of(a, "success"), mean_of(b, "success")) for a, b in sides]
+        pairs = [pair for pair in pairs if None not in pair]
+        note = "only successes" if set(pairs) == {(1, 1)} else None
+        gains, rates, interval = [a - b for a, b in pairs], [None] * 3, [None] * 2
+        if pairs and not note:
+            rates = [*map(mean, zip(*pairs, strict=True)), mean(gains)]
+        if len({round(gain, 9) for gain in gains}) > 1:
+            margin = T[len(gains) - 1] * stdev(gains) / math.sqrt(len(gains))
+            ends = max(mean(gains) - margin, -1), min(mean(gains) + margin, 1)
+            interval = [pytest.approx(end, abs=5e-4) for end in ends]
+        yield *key, len(sides), *more, len(pairs), *rates, *interval, note
+
+
+def pass_at_k(facts, k="1,2,5,10"):
+    judged = [run for run in facts.runs if run.task_id and run.success is not None]
+    for key, runs in grouped(judged, "harness model variant").items():
+        note = outcomes(runs)[-1]
+        tasks = [[run.success for run in each] for each in grouped(runs, "task_id").values()]
+        for size in map(int, k.split(",")):
+            # The estimator's definition: the share of draws of k runs that hold a success.
+            chances = [mean(map(any, combinations(task, size))) for task in tasks]
+            enough = len(known(chances))
+            yield *key, size, enough, len(tasks) - enough, None if note else mean(chances), note
+
+
+def failure_signs(facts, at_least=3):
+    for agent in facts.agents:
+        repeats = max(Counter((c.tool_name, c.text) for c in agent.calls).values(), default=0)
+        streaks = [len([*run]) for bad, run in groupby(c.failed for c in agent.calls) if bad]
+        errors, lost = max(streaks, default=0), sum(not call.result for call in agent.calls)
+        kinds = [e.kind for e in agent.events if e.kind not in ("system", "context", "other")]
+        no_answer = kinds[-1:] != ["message"]
+        if signs := (repeats >= at_least) + (errors >= at_least) + (lost > 0) + no_answer:
+            labels = agent.harness, agent.model, agent.is_subagent, agent.success
+            yield agent.trajectory_id, *labels, repeats, errors, lost, no_answer, signs
+
+
+def duplicate_runs(facts):
+    def place(row):
+        return row.collection, row.source_path, row.source_offset
+
+    for copy in facts.read("duplicates"):
+        yield "same id", False, copy.trajectory_id, copy.trajectory_id, *place(copy)
+    for (content,), agents in grouped(facts.agents, "content_hash").items():
+        first, *others = sorted(agents, key=lambda agent: agent.trajectory_id)
+        for other in others if content else ():
+            yield "same content", True, other.trajectory_id, first.trajectory_id, *place(other)
+
+
+def task_overlap(facts):
+    held = grouped(facts.runs, "collection")
+    for a, b in combinations(sorted(held), 2):
+        for name in ("task_id", "prompt"):
+            left, right = (set(known(getattr(run, name) for run in held[side])) for side in (a, b))
+            if shared := len(left & right):
+                yield *a, *b, name, shared, shared / len(left), shared / len(right)
+
+
+@pytest.mark.parametrize("name", analyses())
+def test_analysis(facts, name):
+    rows = facts.connection.execute(analyses()[name].sql).fetchall()
+    types = {str(column[1]) for column in facts.connection.description}
+    assert types <= {"VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN"}
+    assert_same(rows, list(globals()[name](facts)))
+    assert rows or len(facts.runs) < 100, "the mixed lake must give every analysis rows"
+
+
+@pytest.mark.parametrize("facts", ["mixed_lake"], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "parameter", "value"),
+    [
+        ("head_to_head", "by", "harness"),
+        ("pass_at_k", "k", "3, 4"),
+        ("context_growth", "max_step", 2),
+        ("failure_signs", "at_least", 5),
+    ],
+)
+def test_parameter(cli, facts, mixed_lake, name, parameter, value):
+    assert list(analyses()[name].parameters) == [parameter]
+    arguments = ("--param", f"{parameter}={value}", "--format", "json")
+    _, out, _ = cli("sql", name, *arguments, lake=mixed_lake)
+    rows = [tuple(row.values()) for row in json.loads(out)]
+    assert_same(rows, list(globals()[name](facts, value)))
+
+
+def test_pass_at_k_by_hand(cli):
+    _, out, _ = cli("sql", "pass_at_k", "--param", "k=1,2,3,5", "--format", "json")
+    chances = [row["pass_at_k"] for row in json.loads(out)]
+    assert chances == [0.5, pytest.approx(5 / 6), 1, None]  # 2 successes in 4 runs
+
+
+@pytest.mark.parametrize("name", ["collections", "head_to_head", "skill_lift", "pass_at_k"])
+def test_successes_alone_give_no_rate(cli, mixed_lake, name):
+    _, out, _ = cli("sql", name, "--where", "success", "--format", "json", lake=mixed_lake)
+    rows = json.loads(out)
+    assert rows
+    for row in rows:
+        rates = [n for n in row if n.endswith(("success_rate", "_at_k")) or n.startswith("lift")]
+        assert row["success_note"] == "only successes"
+        assert {row[name] for name in rates} == {None}
+
+
+@pytest.mark.parametrize(("name", "param"), [("pass_at_k", "k=0"), ("head_to_head", "by=task")])
+def test_a_bad_value_is_refused(cli, name, param):
+    status, out, err = cli("sql", name, "--param", param)
+    assert (status, out) == (1, "")
+    assert "must be" in err

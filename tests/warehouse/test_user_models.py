@@ -1,0 +1,70 @@
+import duckdb
+import pytest
+
+import trajlake
+from tests.warehouse.lakes import chat, write_lines
+
+BROKEN = {
+    "no_ref": ("select * from {{ ref('run') }}", "no model 'run'; did you mean runs?"),
+    "no_column": ("select n_step from {{ ref('runs') }}", "did you mean n_steps?"),
+    "no_end": ("select\n{% if", "no_end.sql:2"),
+    "circle": ("from {{ ref('circle') }}", "circle -> circle"),
+    "two": ("select 1; drop view runs", "one SELECT"),
+    "above_broken": ("from {{ ref('two') }}", "two.sql"),
+}
+
+
+@pytest.fixture
+def models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trajlake.toml").write_text('models = "mine"\n')
+    folder = tmp_path / "mine"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "deep/Long.sql").write_text(
+        "{{ config(materialized='view') }}{% set least = 4 %}"
+        "from {{ ref('runs') }} where n_steps >= {{ least }}; -- the end"
+    )
+    (folder / "a_count.sql").write_text("select count(*) as n from {{ ref('long') }}")
+    (folder / "bare.sql").write_text("select count(*) as n from steps")
+    for name, (sql, _) in BROKEN.items():
+        (folder / f"{name}.sql").write_text(sql)
+    return folder
+
+
+def test_they_are_views_like_any_other(cli, models, small_lake):
+    assert cli("sql", "a_count", "--format", "csv") == (0, "n\n3\n", "")
+    assert cli("sql", "from bare", "--format", "csv") == (0, "n\n25\n", "")
+    assert cli("stats", "--where", "trajectory_id IN (SELECT trajectory_id FROM long)")[0] == 0
+    assert trajlake.scan(small_lake, "a_count").collect().rows() == [(3,)]
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_one_fails_where_it_is_used(cli, models, name):
+    status, out, err = cli("sql", f"select anything from {name}")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert str(models) in err
+    assert BROKEN[name][1] in err
+    assert cli("sql", f"select 1 as {name}")[0] == 0
+
+
+def test_broken_ones_harm_no_ingest_and_no_other_view(models, tmp_path):
+    trajlake.run(write_lines(tmp_path / "a.jsonl", [chat("a")]), "lake", direct=True, workers=1)
+    for connection in (trajlake.connect("lake"), duckdb.connect("lake/warehouse.duckdb")):
+        assert connection.execute("FROM bare").fetchall() == [(1,)]
+        for listing in ("SHOW ALL TABLES", "FROM information_schema.columns"):
+            assert "a_count" in str(connection.execute(listing).fetchall())
+        with pytest.raises(duckdb.Error, match=r"two\.sql: a model is one SELECT"):
+            connection.execute("SELECT count(*) FROM two")
+
+
+@pytest.mark.parametrize("fault", ["taken", "not a folder"])
+def test_a_bad_folder_harms_no_ingest(cli, models, tmp_path, fault):
+    if fault == "taken":
+        (models / "events.sql").write_text("select 1")
+    else:
+        models.rename(tmp_path / "elsewhere")
+    trajlake.run(write_lines(tmp_path / "a.jsonl", [chat("a")]), "lake", direct=True, workers=1)
+    assert cli("stats", lake="lake")[0] == 0
+    status, _, err = cli("sql", "from bare", lake="lake")
+    assert status == 2
+    assert fault in err
