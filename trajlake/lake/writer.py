@@ -34,7 +34,12 @@ def open_writer(
     if not create or store.read_manifest() is not None:
         open_snapshot(location)  # a lake that we cannot read is not touched, not even locked
     with store.lock(wait_seconds):
-        yield LakeWriter(store)
+        writer = LakeWriter(store)
+        try:
+            yield writer
+        except Exception:
+            writer.fail_if_overtaken()
+            raise
 
 
 class LakeWriter:
@@ -42,6 +47,7 @@ class LakeWriter:
         self.store = store
         self.manifest = Manifest()
         self._version: str | None = None
+        self._has_committed = False
         if found := store.read_manifest():
             self.manifest = Manifest.from_bytes(found[0], store.url(MANIFEST))
             self._version = found[1]
@@ -85,18 +91,41 @@ class LakeWriter:
             if self._version is None:  # so that table files never exist without a manifest
                 self._version = self.store.swap_manifest(Manifest().to_bytes(), None)
             manifest.files = self._published(manifest)
+            # Whoever staged these can no longer win. A writer that starts after the swap can.
+            staged = self.store.list(STAGING)
             self._version = self.store.swap_manifest(manifest.to_bytes(), self._version)
-            self.manifest = manifest
+            self.manifest, self._has_committed = manifest, True
             self.build_warehouse()
-            self.store.delete(self._debris())
+            self.store.delete([*self._debris(), *staged])
 
     def recover(self) -> None:
         """Finish what a writer that died may have left undone."""
         with self.store.write_errors():
             debris = self._debris()
+            if self.store.excludes_other_writers:  # else they may be a live writer's
+                debris += self.store.list(STAGING)
             if self.manifest.files and (debris or not self.store.list(WAREHOUSE)):
                 self.build_warehouse()
             self.store.delete(debris)
+
+    def fail_if_overtaken(self) -> None:
+        """Without a lock, another's commit may be why this writer failed: it sweeps our files."""
+        if self.store.excludes_other_writers:
+            return
+        found = self.store.read_manifest()
+        if found is None or found[1] == self._version:
+            return
+        if self._has_committed:
+            raise LakeError(
+                f"{self.store.root}: this change is committed, but another trajlake process "
+                "committed right after it, so there is no summary; see `trajlake status`"
+            ) from None
+        with self.store.write_errors():  # readers of a table's folder must not see our parts
+            self.store.delete(LakeWriter(self.store)._debris())
+        raise LakeError(
+            f"{self.store.root}: another trajlake process committed first, so this one "
+            "changed nothing; run it again"
+        ) from None
 
     def build_warehouse(self) -> None:
         from trajlake.warehouse.database import write_warehouse
@@ -149,7 +178,7 @@ class LakeWriter:
         ]
 
     def _debris(self) -> list[str]:
-        """Files of ours that the manifest does not name. Staged files come last."""
+        """Published files of ours that the manifest does not name."""
         live = {file.path for file in self.manifest.files}
         debris = []
         for path in (path for folder in FOLDERS for path in self.store.list(folder)):
@@ -164,4 +193,4 @@ class LakeWriter:
                 )
             ):
                 debris.append(path)
-        return [*debris, *self.store.list(STAGING)]
+        return debris
