@@ -90,18 +90,15 @@ def _execute(run: Run, dask: str | None) -> RunSummary:
 
 
 def _normalize(run: Run, dask: str | None) -> Iterator[Receipt]:
-    with ExitStack() as stack:
-        runner: TaskRunner[Any]
-        normalize: Normalize
-        if dask is None:
-            # A task is a thread that waits for a worker process, which need not import Prefect.
-            runner = stack.enter_context(ThreadPoolTaskRunner(max_workers=run.workers))
-            normalize = stack.enter_context(WorkerPool(run.workers)).normalize
-        else:
-            from trajlake.flows.cluster import dask_runner
-            from trajlake.ingest.normalize import normalize_shard
+    if dask is not None:
+        from trajlake.flows.cluster import run_on_dask
 
-            runner, normalize = stack.enter_context(dask_runner(dask)), normalize_shard
+        yield from run_on_dask(dask, normalize_task, run.job, run.shards)
+        return
+    with ExitStack() as stack:
+        # A task is a thread that waits for a worker process, which need not import Prefect.
+        runner: TaskRunner[Any] = stack.enter_context(ThreadPoolTaskRunner(max_workers=run.workers))
+        normalize = stack.enter_context(WorkerPool(run.workers)).normalize
         futures = [
             runner.submit(normalize_task, {"work": _whole((normalize, run.job, shard))})
             for shard in run.shards

@@ -45,13 +45,13 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[str]:
         try:
             yield url
         except KeyboardInterrupt:
-            _flush(seconds=2)
+            flush_queues(seconds=2)
             raise
         finally:
-            _flush(seconds=_STOP_SECONDS)
+            flush_queues(seconds=_STOP_SECONDS)
 
 
-def _flush(seconds: float) -> None:
+def flush_queues(seconds: float) -> None:
     """Send the logs and events that are still queued, while there is a server to take them."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
