@@ -2,20 +2,22 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from trajlake.errors import LakeError, cause_of
-from trajlake.lake.layout import MANIFEST
+from trajlake.errors import LakeError
+from trajlake.lake.layout import LOCK, MANIFEST
 from trajlake.lake.store import Store
-from trajlake.sources.remote import filesystem
+from trajlake.sources import bucket
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_LOST_THE_RACE = {"PreconditionFailed", "ConditionalRequestConflict"}
+_CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict"}
+_REQUESTS_AT_ONCE = 10  # the size of the client's connection pool
 
 
 class S3Store(Store):
@@ -23,17 +25,19 @@ class S3Store(Store):
 
     def __init__(self, location: str) -> None:
         self.root = location.rstrip("/")
-        self._fs = filesystem(location)
-        self._bucket, self._manifest_key, _ = self._fs.split_path(self.url(MANIFEST))
+        if not self.root.startswith("s3://"):
+            raise LakeError(f"{location}: expected s3://BUCKET[/PATH]")
+        self._fs = bucket.filesystem()
 
     def open(self, path: str) -> BinaryIO:
-        stream: BinaryIO = self._fs.open(self.url(path), "rb", block_size=8 << 20)
+        with _as_os_errors():
+            stream: BinaryIO = self._fs.open(self.url(path), "rb", block_size=8 << 20)
         return stream
 
     def list(self, folder: str) -> dict[str, int]:
-        prefix = self.root.removeprefix("s3://") + "/"
-        found = self._fs.find(self.url(folder), detail=True)
-        return {key.removeprefix(prefix): entry["size"] for key, entry in found.items()}
+        with _as_os_errors():
+            found = bucket.list_objects(self._fs, self.url(folder).rstrip("/"))
+        return {url.removeprefix(f"{self.root}/"): entry["Size"] for url, entry in found.items()}
 
     def draft(self, path: str) -> Path:
         return Path(tempfile.gettempdir(), f"trajlake-{os.urandom(8).hex()}.draft")
@@ -45,60 +49,87 @@ class S3Store(Store):
             draft.unlink()
 
     def publish(self, moves: dict[str, str]) -> None:
-        for staged, path in moves.items():
-            self._fs.cp_file(self.url(staged), self.url(path))
+        _each(lambda staged: self._fs.cp_file(self.url(staged), self.url(moves[staged])), moves)
 
     def delete(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            self._fs.rm_file(self.url(path))
+        _each(lambda path: self._fs.call_s3("delete_object", **self._address(path)), paths)
 
     def read_manifest(self) -> tuple[bytes, str] | None:
-        from botocore.exceptions import BotoCoreError
-        from s3fs.utils import FileExpired
-
-        while True:
-            try:
-                # The file object reads only the version whose ETag it was opened with.
-                with self._fs.open(self.url(MANIFEST), "rb") as file:
-                    return file.read(), file.details["ETag"]
-            except FileNotFoundError:
+        try:
+            answer = self._fs.call_s3("get_object", **self._address(MANIFEST))
+            return b"".join(bucket.body_of(self._fs, answer)), answer["ETag"]
+        except Exception as error:  # botocore's, aiohttp's and the system's
+            if bucket.error_code(error) == "NoSuchKey":
                 return None
-            except FileExpired:
-                continue
-            except (OSError, BotoCoreError) as error:
-                raise LakeError(f"{self.root}: {cause_of(error)}") from None
+            raise LakeError(f"{self.root}: {bucket.explain(error).cause}") from None
 
     def swap_manifest(self, data: bytes, version: str | None) -> str:
-        condition = {"IfNoneMatch": "*"} if version is None else {"IfMatch": version}
+        failure = None
         try:
-            answer = self._fs.call_s3(
-                "put_object", Bucket=self._bucket, Key=self._manifest_key, Body=data, **condition
-            )
+            with _as_os_errors():
+                if new_version := self._put_if(MANIFEST, data, version):
+                    return new_version
         except OSError as error:
-            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
-            if code not in _LOST_THE_RACE and not isinstance(error, FileExistsError):
-                raise
-            # A retried request can lose to its own first try.
-            if (current := self.read_manifest()) and current[0] == data:
-                return current[1]
-            raise LakeError(
-                f"{self.root}: another trajlake process committed first, and this one "
-                "changed nothing; run it again"
-            ) from None
-        return str(answer["ETag"])
+            failure = error
+        # An answer can get lost, and a retried request then loses to its own first try.
+        if (current := self.read_manifest()) and current[0] == data:
+            return current[1]
+        raise failure or LakeError(f"{self.root}: another process is committing; run again")
 
-    def lock(self, wait_seconds: float) -> AbstractContextManager[None]:
-        return nullcontext()
+    @contextmanager
+    def lock(self, wait_seconds: float) -> Iterator[None]:
+        """Keeps nobody out. It makes sure, before any work, that the commit will."""
+        with self.write_errors():
+            # The first write makes the object if there is none, so the other two must fail.
+            _, *wrongly_accepted = [self._put_if(LOCK, b"", v) for v in (None, None, f'"{0:032}"')]
+        if any(wrongly_accepted):
+            raise LakeError(
+                f"{self.root}: this server ignores conditional writes (If-Match, If-None-Match), "
+                "so two writers could destroy each other's commits; upgrade it, or write a "
+                "local lake and copy that"
+            )
+        yield
 
     def attach(self, connection: "DuckDBPyConnection") -> None:
-        connection.register_filesystem(self._fs)
+        # DuckDB asks for the very ranges that it needs, so reading ahead would be waste.
+        connection.register_filesystem(bucket.filesystem(default_cache_type="none"))
 
     @contextmanager
     def write_errors(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError
+        with super().write_errors(), _as_os_errors():
+            yield
 
-        with super().write_errors():
-            try:
-                yield
-            except BotoCoreError as error:
-                raise OSError(str(error)) from error
+    def _address(self, path: str) -> dict[str, str]:
+        name, _, key = self.url(path).removeprefix("s3://").partition("/")
+        return {"Bucket": name, "Key": key}
+
+    def _put_if(self, path: str, data: bytes, version: str | None) -> str | None:
+        """The new version, or None if the object was not at `version`."""
+        condition = {"IfNoneMatch": "*"} if version is None else {"IfMatch": version}
+        try:
+            answer = self._fs.call_s3("put_object", Body=data, **self._address(path), **condition)
+        except OSError as error:
+            if bucket.error_code(error) in _CONDITION_FAILED:
+                return None
+            raise
+        return str(answer["ETag"])
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    from aiohttp import ClientError
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise OSError(bucket.explain(error).cause) from error
+
+
+def _each(request: Callable[[str], object], paths: Iterable[str]) -> None:
+    threads = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        for _ in threads.map(request, paths):
+            pass
+    finally:
+        threads.shutdown(cancel_futures=True)

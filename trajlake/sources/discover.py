@@ -31,9 +31,10 @@ def discover(given: Iterable[str], known_folders: Mapping[str, frozenset[str]] =
     """`known_folders` holds the claimed entries of the folder sources that the lake has."""
     found = Discovery()
     walked: set[str] = set()
+    stamps: dict[str, str] = {}
     for words in given:
         try:
-            tree: Tree = remote_tree(words) if is_remote(words) else LocalTree(words)
+            tree: Tree = remote_tree(words, stamps) if is_remote(words) else LocalTree(words)
             matches = tree.matches()
         except SourceError as error:
             found.failures.append(printable(str(error)))

@@ -1,120 +1,141 @@
-"""hf:// and s3:// sources: listing, and ranged reads that resume after a fault."""
+"""hf:// and s3:// sources: listing, and reads that resume where a fault stopped them."""
 
 import io
-import re
+import logging
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
-from urllib.parse import unquote
+from collections.abc import Callable, Generator
+from functools import lru_cache
+from typing import Protocol, TypeVar
 
-from trajlake.errors import SourceError, TransientError, cause_of, missing_extra
+from trajlake.errors import SourceError, TrajlakeError, TransientError
+from trajlake.sources import bucket, hub
+from trajlake.sources.fault import Fault
 from trajlake.sources.source import SourceFile
 from trajlake.sources.trees import GLOB_CHARACTER, ListedTree
 
 RETRY_DELAYS = (0.5, 2.0, 5.0)
-_FIRST_BLOCK, _LARGEST_BLOCK = 1 << 18, 8 << 20
-_HUB_URL = re.compile(
-    r"hf://(?:(?P<kind>datasets|spaces|models)/)?(?P<repo>[^/@]+/[^/@]+)"
-    r"(?:@(?P<revision>refs/(?:pr|convert)/[^/]+|[^/]+))?(?P<path>/.*)?"
-)
+HEAD_BYTES = 1 << 20
+_LONGEST_WAIT_SECONDS = 330  # the Hub counts requests in windows of five minutes
+_FAILURES_OF_AN_OUTAGE = 3
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+_failures_in_a_row = 0
+
+
+class Service(Protocol):
+    def list_files(self, url: str, top: str) -> list[SourceFile]:
+        """Every file at or below `top`, which is the URL without revision or wildcard."""
+
+    def read(self, file: SourceFile, start: int, end: int) -> Generator[bytes, None, None]:
+        """The bytes of a range, as they arrive in answer to one request."""
+
+    def explain(self, error: Exception) -> Fault: ...
 
 
 def is_remote(location: str) -> bool:
     return "://" in location and not location.startswith("file://")
 
 
-def filesystem(url: str) -> Any:
-    if url.startswith("hf://"):
-        from huggingface_hub import HfFileSystem
-
-        return HfFileSystem()
-    if not url.startswith("s3://"):
-        raise SourceError(f"{url}: only local paths, hf:// and s3:// are supported")
-    try:
-        from s3fs import S3FileSystem
-    except ImportError:
-        raise missing_extra("s3", "an s3:// path") from None
-    return S3FileSystem(use_listings_cache=False)
-
-
 def unpinned(url: str) -> str:
     """A URL as the lake names it, so that a new revision replaces the old one."""
-    parts = _HUB_URL.fullmatch(url := url.rstrip("/"))
-    if parts is None or parts["revision"] is None:
-        return url
-    return url[: parts.end("repo")] + (parts["path"] or "")
+    return hub.without_revision(url.rstrip("/"))
 
 
-def remote_tree(url: str) -> ListedTree:
-    pattern = unpinned(url)
+def remote_tree(url: str, stamps: dict[str, str] | None = None) -> ListedTree:
+    """`stamps` gathers the files of all the sources of a run, which must agree on each."""
+    service, pattern = _service(url), unpinned(url)
     wildcard = GLOB_CHARACTER.search(pattern)
     top = pattern[: wildcard.start()].rpartition("/")[0] if wildcard else pattern
-    fs = filesystem(url)
-    list_files = _hub_files if url.startswith("hf://") else _s3_files
-    return ListedTree(url, pattern, _retried(url, lambda: list_files(fs, url, top)))
+    tree = ListedTree(url, pattern, _retried(url, lambda: service.list_files(url, top)))
+    if stamps is not None:
+        tree.agree_with(stamps)
+    return tree
 
 
-def _hub_files(fs: Any, url: str, top: str) -> list[SourceFile]:
-    from huggingface_hub import HfApi
-
-    parts = _HUB_URL.fullmatch(url.rstrip("/"))
-    if parts is None:
-        raise SourceError(f"{url}: expected hf://datasets/OWNER/NAME[@REVISION][/PATH]")
-    # Every read names the commit, so a push during the run cannot mix two revisions.
-    commit = HfApi().repo_info(
-        parts["repo"],
-        repo_type=(parts["kind"] or "models").removesuffix("s"),
-        revision=unquote(parts["revision"]) if parts["revision"] else None,
-    )
-    repo = url[: parts.end("repo")]
-    pinned = f"{repo}@{commit.sha}"
-    start = pinned + top.removeprefix(repo)
-    info = fs.info(start)
-    files = []
-    for entry in [info] if info["type"] == "file" else fs.find(start, detail=True).values():
-        inside = entry["name"].partition(f"@{commit.sha}")[2]
-        stamp = str(entry["blob_id"])
-        files.append(SourceFile(repo + inside, pinned + inside, entry["size"], stamp, commit.sha))
-    return files
-
-
-def _s3_files(fs: Any, url: str, top: str) -> list[SourceFile]:
-    return [
-        SourceFile(f"s3://{key}", f"s3://{key}", entry["size"], f"{entry['size']}-{entry['ETag']}")
-        for key, entry in fs.find(top, detail=True).items()
-        if entry["type"] == "file" and not key.endswith("/")
-    ]
+def _service(url: str) -> Service:
+    if url.startswith("hf://"):
+        return hub
+    if url.startswith("s3://"):
+        return bucket
+    hint = f"; write it as {hub.URL_FORM}" if "//huggingface.co/" in url else ""
+    raise SourceError(f"{url}: only local paths, hf:// and s3:// are supported{hint}")
 
 
 def _retried(url: str, action: Callable[[], T]) -> T:
-    delays = list(RETRY_DELAYS)
+    global _failures_in_a_row
+    # In an outage, waiting anew for each of ten thousand files would take a day.
+    delays = [] if _failures_in_a_row >= _FAILURES_OF_AN_OUTAGE else list(RETRY_DELAYS)
     while True:
         try:
-            return action()
-        except SourceError:
+            result = action()
+        except (TrajlakeError, MemoryError):
             raise
         except Exception as error:  # each client has its own family of errors
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            if isinstance(error, FileNotFoundError):
-                raise SourceError(f"{url}: no such file or folder") from None
-            if isinstance(error, PermissionError) or status in (400, 401, 403, 404):
-                lines = [line for line in str(error).splitlines() if line.strip()]
-                raise SourceError(f"{url}: {' '.join(lines[:2])}") from None
-            if not delays:
-                raise TransientError(f"{url}: {cause_of(error)}") from None
-        time.sleep(delays.pop(0))
+            fault = _service(url).explain(error)
+        else:
+            _failures_in_a_row = 0
+            return result
+        if not fault.may_pass or fault.wait_seconds > _LONGEST_WAIT_SECONDS:
+            raise SourceError(f"{url}: {fault.cause}")
+        if not delays:
+            _failures_in_a_row += 1
+            raise TransientError(f"{url}: {fault.cause}")
+        if fault.wait_seconds > max(RETRY_DELAYS):
+            _log.warning("%s: %s; waiting", url, fault.cause)
+        time.sleep(max(delays.pop(0), fault.wait_seconds))
+
+
+class _Download:
+    """One range of a file. After a fault it asks for the rest, not for the whole again."""
+
+    def __init__(self, file: SourceFile, start: int, end: int) -> None:
+        self._file, self.position, self._end = file, start, end
+        self._chunks: Generator[bytes, None, None] | None = None
+
+    def read(self) -> bytes:
+        """Some more bytes, or none at the end of the range."""
+        if self.position >= self._end:
+            return b""
+        data = _retried(self._file.path, self._next_chunk)
+        self.position += len(data)
+        if self.position >= self._end and self._chunks is not None:
+            _retried(self._file.path, self._finish)
+        return data
+
+    def close(self) -> None:
+        if self._chunks is not None:
+            self._chunks.close()
+
+    def _next_chunk(self) -> bytes:
+        chunks, self._chunks = self._chunks, None
+        chunks = chunks or _service(self._file.location).read(self._file, self.position, self._end)
+        data = next(filter(None, chunks), None)
+        if data is None:
+            raise ConnectionError(f"the download stopped at byte {self.position:,}")
+        self._chunks = chunks
+        return data[: self._end - self.position]
+
+    def _finish(self) -> None:
+        """An answer that is read to its end leaves its connection fit for the next request."""
+        next(self._chunks or iter(()), None)
+        self.close()
+
+
+@lru_cache(maxsize=4)
+def _head(file: SourceFile) -> bytes:
+    """Every opening of a file looks at its start, so that is asked for once."""
+    return b"".join(iter(_Download(file, 0, min(file.size, HEAD_BYTES)).read, b""))
 
 
 class RemoteReader(io.RawIOBase):
-    """Reads block by block, so a dropped connection costs one block and not the file."""
+    """Reading on in sequence costs one request, however far it goes."""
 
     def __init__(self, file: SourceFile) -> None:
-        self._file = file
-        self._fs = filesystem(file.location)
-        self._position = 0
-        self._block, self._block_start = b"", 0
+        self._file, self._position = file, 0
+        self._download: _Download | None = None
+        self._chunk, self._chunk_start = b"", 0
 
     def readable(self) -> bool:
         return True
@@ -129,25 +150,26 @@ class RemoteReader(io.RawIOBase):
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         if self._position >= self._file.size:
             return 0
-        at = self._position - self._block_start
-        if not 0 <= at < len(self._block):
-            # Blocks grow while the reads are in sequence: a look at the first bytes stays cheap.
-            size = 4 * len(self._block) if at == len(self._block) else 0
-            end = self._position + min(max(size, _FIRST_BLOCK), _LARGEST_BLOCK)
-            self._block = _retried(self._file.path, lambda: self._fetch(min(end, self._file.size)))
-            self._block_start, at = self._position, 0
-        data = memoryview(self._block)[at : at + len(buffer)]
+        while not 0 <= (at := self._position - self._chunk_start) < len(self._chunk):
+            self._load_chunk()
+        data = memoryview(self._chunk)[at : at + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
 
-    def _fetch(self, end: int) -> bytes:
-        if self._file.location.startswith("hf://"):
-            with self._fs.open(self._file.location, "rb", cache_type="none") as remote:
-                remote.seek(self._position)
-                data: bytes = remote.read(end - self._position)
-        else:
-            data = self._fs.cat_file(self._file.location, start=self._position, end=end)
-        if len(data) != end - self._position:
-            raise OSError(f"asked for {end - self._position} bytes and got {len(data)}")
-        return data
+    def close(self) -> None:
+        if self._download is not None:
+            self._download.close()
+        super().close()
+
+    def _load_chunk(self) -> None:
+        if self._position < HEAD_BYTES:
+            self._chunk, self._chunk_start = _head(self._file), 0
+            return
+        # Reading through a short gap is cheaper than another request.
+        if not (self._download and 0 <= self._position - self._download.position <= HEAD_BYTES):
+            if self._download is not None:
+                self._download.close()
+            self._download = _Download(self._file, self._position, self._file.size)
+        start = self._download.position
+        self._chunk, self._chunk_start = self._download.read(), start

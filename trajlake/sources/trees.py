@@ -105,8 +105,10 @@ class ListedTree:
         for path, file in self._files.items():
             folder, _, name = path.rpartition("/")
             self._listings[folder].files[name] = file
-            while not folder.endswith(":/"):
+            while "://" in folder:
                 parent, _, name = folder.rpartition("/")
+                if name in self._listings[parent].folders:
+                    break
                 self._listings[parent].folders[name] = folder
                 folder = parent
 
@@ -116,10 +118,26 @@ class ListedTree:
             from fsspec.utils import glob_translate
 
             pattern = re.compile(glob_translate(self._pattern))
-            paths = sorted(filter(pattern.match, [*self._files, *self._listings]))
+            paths = sorted(filter(pattern.match, {*self._files, *self._listings}))
         if not paths:
-            raise SourceError(f"{self._given}: no such file or folder")
-        return [self._files.get(path, path) for path in paths]
+            is_glob = GLOB_CHARACTER.search(self._pattern)
+            cause = "no file matches the pattern" if is_glob else "no such file or folder"
+            raise SourceError(f"{self._given}: {cause}")
+        # In a bucket, one name can be a file and a folder.
+        files = [self._files[path] for path in paths if path in self._files]
+        return [*files, *(path for path in paths if path in self._listings)]
+
+    def agree_with(self, stamps: dict[str, str]) -> None:
+        """Refuse a file that an earlier source listed with other content, and note the rest."""
+        named = tuple(m.path if isinstance(m, SourceFile) else f"{m}/" for m in self.matches())
+        folders, files = tuple(n for n in named if n.endswith("/")), set(named)
+        for path, file in self._files.items():
+            is_taken = path in files or path.startswith(folders)
+            if is_taken and stamps.setdefault(path, file.stamp) != file.stamp:
+                raise SourceError(
+                    f"{self._given}: an earlier source has another version of {path}, and a "
+                    "lake holds one revision of a file"
+                )
 
     def list(self, folder: str) -> Listing:
         return self._listings[folder]
