@@ -72,6 +72,81 @@ def parquet(
     _export("parquet", **locals())
 
 
+@command.command()
+def sft(
+    out: Out,
+    trainer: For = "trl",
+    reasoning: Reasoning = True,
+    tools: Tools = True,
+    strip_skills: StripSkills = False,
+    mask_failed_calls: MaskFailedCalls = False,
+    where: Where = None,
+    dedupe: Dedupe = False,
+    max_tokens: MaxTokens = None,
+    max_per_task: MaxPerTask = None,
+    test_size: TestSize = None,
+    seed: Seed = 0,
+    split_by: Split = "task",
+    redact: Redact = False,
+    overwrite: Overwrite = False,
+    lake: Lake = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write conversations for supervised training.
+
+    Example: trajlake export sft training --for ms-swift --where success
+    """
+    _export("sft", **locals())
+
+
+@command.command()
+def preferences(
+    out: Out,
+    trainer: For = "trl",
+    reasoning: Reasoning = True,
+    tools: Tools = True,
+    strip_skills: StripSkills = False,
+    where: Where = None,
+    dedupe: Dedupe = False,
+    max_tokens: MaxTokens = None,
+    max_per_task: MaxPerTask = None,
+    test_size: TestSize = None,
+    seed: Seed = 0,
+    split_by: Split = "task",
+    redact: Redact = False,
+    overwrite: Overwrite = False,
+    lake: Lake = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write pairs of a better and a worse run of the same task.
+
+    Example: trajlake export preferences pairs --for trl
+    """
+    _export("preferences", **locals())
+
+
+@command.command()
+def atif(
+    out: Out,
+    where: Where = None,
+    dedupe: Dedupe = False,
+    max_tokens: MaxTokens = None,
+    max_per_task: MaxPerTask = None,
+    test_size: TestSize = None,
+    seed: Seed = 0,
+    split_by: Split = "task",
+    redact: Redact = False,
+    overwrite: Overwrite = False,
+    lake: Lake = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write an ATIF document for each trajectory.
+
+    Example: trajlake export atif documents
+    """
+    _export("atif", **locals())
+
+
 def _export(kind: Kind, as_json: bool, **given: Any) -> None:
     from trajlake.export.run import run_export
 

@@ -1,5 +1,6 @@
 """Decides, in SQL, which trajectories an export takes."""
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from trajlake.errors import TrajlakeError
@@ -98,3 +99,21 @@ def nothing_left(connection: DuckDBPyConnection) -> TrajlakeError:
 
 def count(connection: DuckDBPyConnection, table: str) -> int:
     return int(connection.execute(f"SELECT count(*) FROM {table}").fetchall()[0][0])
+
+
+class Appender:
+    """Adds rows to a table, many at a time."""
+
+    def __init__(self, connection: DuckDBPyConnection, table: str) -> None:
+        self._connection, self._table = connection, table
+        self._held: list[dict[str, object]] = []
+
+    def add(self, **row: object) -> None:
+        self._held.append(row)
+        if len(self._held) >= 10_000:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._held:
+            rows, self._held = pa.Table.from_pylist(self._held), []
+            self._connection.from_arrow(rows).insert_into(self._table)

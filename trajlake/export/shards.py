@@ -1,6 +1,7 @@
 """Writes one split as numbered files of a size that suits streaming."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,11 @@ class Shards(ABC):
             path.rename(path.with_name(f"{path.stem}-of-{total:05d}{self._suffix}"))
             for path in self._paths
         ]
+
+    def abandon(self) -> None:
+        """Let go of the open file, if any, so that the folder can be removed."""
+        with suppress(OSError):
+            self._close_shard()
 
     def _make_room(self, size: int) -> None:
         if not self._paths or self._bytes_in_shard + size > SHARD_BYTES:

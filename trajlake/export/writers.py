@@ -1,17 +1,21 @@
 """A writer for each kind of export. It takes batches and fills the folder."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from trajlake.export.options import ExportOptions
+from trajlake.export.selection import Appender
 from trajlake.export.shards import ParquetShards
-from trajlake.transforms.export.batch import Batch
+from trajlake.transforms.export.atif import atif_document
+from trajlake.transforms.export.batch import Batch, Inexpressible, Run
 from trajlake.transforms.export.dataset import flat_tables, nested_table
+from trajlake.transforms.jsonio import dumps, fingerprint
 
 
 @dataclass(slots=True)
@@ -20,9 +24,13 @@ class Job:
     connection: DuckDBPyConnection
     folder: Path
     scratch: Path
-    leave_out: Callable[[str, str], None]  # a trajectory's id, and why
+    files: ExitStack  # closes what a failed export leaves open
+    left_out: Appender
     rows: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
+
+    def leave_out(self, trajectory_id: str, reason: str) -> None:
+        self.left_out.add(trajectory_id=trajectory_id, reason=reason)
 
 
 class Writer(ABC):
@@ -52,6 +60,7 @@ class ParquetWriter(Writer):
                 self._shards[name, batch.split] = ParquetShards(
                     self.job.folder / self._folders[name], batch.split, rows.schema, is_flat=is_flat
                 )
+                self.job.files.callback(self._shards[name, batch.split].abandon)
             self._shards[name, batch.split].write(rows)
         self.job.rows[batch.split] += batch.trajectories.num_rows
 
@@ -59,3 +68,37 @@ class ParquetWriter(Writer):
         for shards in self._shards.values():
             shards.close()
         return self._folders
+
+
+class RunWriter(Writer):
+    """Writes a trajectory at a time, and leaves out those that its format cannot hold."""
+
+    def write(self, batch: Batch) -> None:
+        for run in batch.runs():
+            try:
+                self.write_run(run, batch.split)
+            except Inexpressible as reason:
+                self.job.leave_out(run.row["trajectory_id"], str(reason))
+
+    @abstractmethod
+    def write_run(self, run: Run, split: str) -> None: ...
+
+
+class AtifWriter(RunWriter):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        (job.folder / "data").mkdir()
+
+    def write_run(self, run: Run, split: str) -> None:
+        notes: set[str] = set()
+        document = atif_document(run, notes)
+        name = run.row["trajectory_id"]
+        if not re.fullmatch("[0-9a-f]{32}", name):  # an edited export can bring in any id
+            name = fingerprint(name)
+        path = self.job.folder / "data" / f"{split}-{name}.json"
+        path.write_bytes(dumps(document).encode() + b"\n")
+        self.job.rows[split] += 1
+        self.job.notes.update(notes)
+
+    def close(self) -> dict[str, str]:
+        return {}

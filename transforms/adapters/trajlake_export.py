@@ -1,10 +1,22 @@
 """Reads our own exports back as the trajectories that they were, under the same ids."""
 
+from dataclasses import replace
+
+from trajlake.transforms.adapters.atif import read_atif
 from trajlake.transforms.adapters.base import RecordFormat, SourceInfo
+from trajlake.transforms.export.atif import OWN_KEY
 from trajlake.transforms.export.messages import BLOCK_SEPARATOR, FREE_TEXT_KEY, MODEL_KINDS
 from trajlake.transforms.jsonio import Json, JsonObject, loads, loads_embedded
 from trajlake.transforms.model import USAGE_FIELDS, Event, Step, Trajectory, Usage
-from trajlake.transforms.values import as_list, as_object, as_time, model_slug, rest
+from trajlake.transforms.values import (
+    as_count,
+    as_label,
+    as_list,
+    as_object,
+    as_time,
+    model_slug,
+    rest,
+)
 
 NAME = "trajlake-export"
 _RESTORED = (
@@ -37,7 +49,50 @@ def _read(value: Json, source: SourceInfo) -> list[Trajectory] | None:
             return [_read_row(value)]
         except (_Edited, LookupError, TypeError):
             return None  # the messages are still a conversation, which is found by its shape
+    extra = value.get("extra")
+    if isinstance(extra, dict) and OWN_KEY in extra and isinstance(value.get("steps"), list):
+        return _read_document(value)
     return None
+
+
+def _read_document(document: JsonObject) -> list[Trajectory]:
+    trajectories = read_atif(document)
+    root, labels = trajectories[0], document["extra"]
+    responses = [each for each in document["steps"] if as_object(each).get("llm_call_count") == 1]
+    if len(responses) == len(root.steps):
+        for step, entry in zip(root.steps, responses, strict=True):
+            step.model = as_label(entry.get("model_name"))  # unknown, not the agent's
+            step.response_id = as_label(as_object(entry.get("extra")).get("response_id"))
+    for event in root.events:
+        _take_from_extra(event)
+    root.events = [block for event in root.events for block in _reasoning_blocks(event)]
+    ids = {name: document.get(name) for name in ("trajectory_id", "session_id")}
+    _restore(root, rest(labels, [OWN_KEY]) | as_object(labels[OWN_KEY]) | ids)
+    return trajectories
+
+
+def _take_from_extra(event: Event) -> None:
+    extra = event.extra or {}
+    extra.pop("response_id", None)
+    if "logged_id" in extra:
+        event.tool_call_id = as_label(extra.pop("logged_id"))
+    if extra.pop("has_no_arguments", False):
+        event.text = None
+    if "duration_ms" in extra:
+        event.duration_ms = as_count(extra.pop("duration_ms"))
+    if event.call is not None:
+        event.tool_call_id = event.call.tool_call_id
+
+
+def _reasoning_blocks(event: Event) -> list[Event]:
+    """ATIF has one text for a step's reasoning. Its first event bears the step's `extra`."""
+    lengths = as_list((event.extra or {}).pop("reasoning_lengths", None))
+    message = _Message({"reasoning": event.text})
+    try:
+        texts = [message.cut("reasoning", length) for length in lengths]
+    except (_Edited, TypeError):
+        return [event]
+    return [replace(event, text=t) for t in texts] if texts and message.is_used_up() else [event]
 
 
 def _restore(trajectory: Trajectory, row: JsonObject) -> None:
@@ -109,7 +164,7 @@ class _Message:
                 event.text = loads(call["arguments"])[FREE_TEXT_KEY]
             return
         if (length := entry.get("length")) is not None:
-            event.text = self._cut("reasoning" if event.kind == "reasoning" else "content", length)
+            event.text = self.cut("reasoning" if event.kind == "reasoning" else "content", length)
         if event.kind == "tool_result":
             event.tool_name, event.is_error = self._fields.get("name"), self._fields.get("is_error")
             event.tool_call_id = self._fields.get("tool_call_id")
@@ -117,7 +172,7 @@ class _Message:
     def is_used_up(self) -> bool:
         return not self._calls and not any(self._left.values())
 
-    def _cut(self, name: str, length: int) -> str:
+    def cut(self, name: str, length: int) -> str:
         text: str | None = self._left[name]
         if text is None or not (len(text) == length or text.startswith(BLOCK_SEPARATOR, length)):
             raise _Edited

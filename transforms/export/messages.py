@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from trajlake.transforms.jsonio import JsonError, JsonObject, loads
+from trajlake.transforms.jsonio import JsonError, JsonObject, loads, loads_embedded
+from trajlake.transforms.values import as_object
 
 BLOCK_SEPARATOR = "\n\n"
 FREE_TEXT_KEY = "input"  # holds arguments that were no JSON object, such as a patch
@@ -36,3 +37,17 @@ def arguments_object(text: str | None) -> JsonObject:
     except JsonError:
         value = None
     return value if isinstance(value, dict) else {FREE_TEXT_KEY: text}
+
+
+def by_message(events: Sequence[JsonObject]) -> list[list[JsonObject]]:
+    numbers = message_numbers([e["kind"] for e in events], [e["message_index"] for e in events])
+    messages: dict[int, list[JsonObject]] = {}
+    for event, number in zip(events, numbers, strict=True):
+        if number is not None:
+            messages.setdefault(number, []).append(event)
+    return list(messages.values())
+
+
+def has_media(event: JsonObject) -> bool:
+    extra = event["extra"] or ""
+    return '"media"' in extra and "media" in as_object(loads_embedded(extra))

@@ -1,0 +1,157 @@
+"""The writers of training sets."""
+
+import json
+import pickle
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from trajlake.export.selection import Appender, count
+from trajlake.export.shards import JsonLinesShards
+from trajlake.export.writers import Job, RunWriter
+from trajlake.transforms.export import preferences, trainers
+from trajlake.transforms.export.batch import Run
+from trajlake.transforms.export.conversation import Conversation, conversation_of
+from trajlake.transforms.export.preferences import Candidate
+from trajlake.transforms.jsonio import JsonObject
+
+_NO_PARTNER = "no run of its task, asked the same, is left that did better or worse"
+_PAGE_ROWS = 10_000
+_ORDERED_CANDIDATES = """
+    CREATE TEMP TABLE export_ordered AS
+    SELECT
+        row_number() OVER (ORDER BY task, split, md5(? || trajectory_id)) AS place,
+        task, split, export_candidates.*
+    FROM export_candidates JOIN export_chosen USING (trajectory_id)
+    ORDER BY place
+"""
+
+
+class _TrainingWriter(RunWriter):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._shards: dict[str, JsonLinesShards] = {}
+
+    def close(self) -> dict[str, str]:
+        for shards in self._shards.values():
+            shards.close()
+        return {"default": "data"}
+
+    def _conversation(self, run: Run) -> Conversation:
+        options = self.job.options
+        return conversation_of(
+            run, reasoning=options.reasoning, tools=options.tools, skills=not options.strip_skills
+        )
+
+    def _write_row(self, split: str, row: JsonObject) -> None:
+        if split not in self._shards:
+            self._shards[split] = JsonLinesShards(self.job.folder / "data", split)
+            self.job.files.callback(self._shards[split].abandon)
+        if not self.job.options.tools:
+            del row["tools"]
+        self._shards[split].write(row)
+        self.job.rows[split] += 1
+
+
+class SftWriter(_TrainingWriter):
+    def write_run(self, run: Run, split: str) -> None:
+        options, conversation = self.job.options, self._conversation(run)
+        if options.trainer == "ms-swift":
+            row = trainers.swift_row(conversation, options.mask_failed_calls)
+        elif options.trainer == "trl":
+            row = trainers.trl_row(conversation)
+        else:
+            row = trainers.llama_factory_row(conversation)
+        self._write_row(split, {"trajectory_id": run.row["trajectory_id"]} | row)
+        self.job.notes.update(conversation.notes)
+
+    def close(self) -> dict[str, str]:
+        if self.job.options.trainer != "llama-factory":
+            return super().close()
+        columns = {"messages": "conversations", "system": "system"}
+        columns |= {"tools": "tools"} if self.job.options.tools else {}
+        datasets = {}
+        for split, shards in sorted(self._shards.items(), reverse=True):
+            paths = shards.close()
+            # An entry names one file or a whole folder, and `data` holds both splits.
+            for number, path in enumerate(paths):
+                name = "trajlake_sft" if split == "train" else "trajlake_sft_test"
+                datasets[f"{name}_{number + 1}" if number else name] = {
+                    "file_name": f"data/{path.name}",
+                    "formatting": "sharegpt",
+                    "columns": columns,
+                }
+        (self.job.folder / "dataset_info.json").write_text(json.dumps(datasets, indent=2) + "\n")
+        return {"default": "data"}
+
+
+class PreferenceWriter(_TrainingWriter):
+    """A task's runs lie all over the lake, so they wait in a scratch file until all are read."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._waiting = job.files.enter_context((job.scratch / "conversations").open("w+b"))
+        job.connection.execute("""
+            CREATE TEMP TABLE export_candidates (
+                trajectory_id VARCHAR, score DOUBLE, opening VARCHAR, setting VARCHAR,
+                answer VARCHAR, byte_offset BIGINT
+            )
+        """)
+        self._candidates = Appender(job.connection, "export_candidates")
+
+    def write_run(self, run: Run, split: str) -> None:
+        conversation = self._conversation(run)
+        candidate = preferences.candidate_of(run, conversation)
+        self._candidates.add(**asdict(candidate), byte_offset=self._waiting.tell())
+        pickle.dump(conversation, self._waiting)
+
+    def close(self) -> dict[str, str]:
+        self._candidates.flush()
+        limit = self.job.options.max_per_task
+        for (_, split), rows in groupby(self._by_task(), itemgetter(0, 1)):
+            offsets = {Candidate(*fields): offset for _, _, *fields, offset in rows}
+            pairs = preferences.pairs_of(list(offsets))
+            for better, worse in pairs[:limit]:
+                self._write_pair(split, better, worse, offsets)
+            paired = {each: number for number, pair in enumerate(pairs) for each in pair}
+            for each in offsets:
+                if each not in paired:
+                    self.job.leave_out(each.trajectory_id, _NO_PARTNER)
+                elif limit is not None and paired[each] >= limit:
+                    self.job.leave_out(each.trajectory_id, "beyond --max-per-task")
+        return super().close()
+
+    def _by_task(self) -> Iterator[tuple[Any, ...]]:
+        """Read in pages, since writing a pair may use the connection too."""
+        connection = self.job.connection
+        connection.execute(_ORDERED_CANDIDATES, [str(self.job.options.seed)])
+        for start in range(0, count(connection, "export_ordered"), _PAGE_ROWS):
+            yield from connection.execute(
+                "SELECT * EXCLUDE (place) FROM export_ordered WHERE place > ? AND place <= ? "
+                "ORDER BY place",
+                [start, start + _PAGE_ROWS],
+            ).fetchall()
+
+    def _write_pair(
+        self, split: str, better: Candidate, worse: Candidate, offsets: dict[Candidate, int]
+    ) -> None:
+        chosen, rejected = self._load(offsets[better]), self._load(offsets[worse])
+        is_trl = self.job.options.trainer == "trl"
+        row = (preferences.trl_pair if is_trl else preferences.swift_pair)(chosen, rejected)
+        if better.opening != worse.opening:
+            rejected.notes.add(preferences.OTHER_OPENING)
+        origin = {
+            "chosen_id": better.trajectory_id,
+            "rejected_id": worse.trajectory_id,
+            "chosen_score": better.score,
+            "rejected_score": worse.score,
+        }
+        self._write_row(split, origin | row)
+        self.job.notes.update([*chosen.notes, *rejected.notes])
+
+    def _load(self, offset: int) -> Conversation:
+        self._waiting.seek(offset)
+        conversation: Conversation = pickle.load(self._waiting)
+        return conversation

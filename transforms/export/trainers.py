@@ -1,0 +1,146 @@
+"""A conversation as each trainer spells it. What has to give is added to its notes."""
+
+from dataclasses import replace
+
+from trajlake.transforms.export.batch import Inexpressible
+from trajlake.transforms.export.conversation import Call, Conversation, Message, joined
+from trajlake.transforms.jsonio import Json, JsonObject, dumps
+
+_CALLS_OPEN, _CALLS_CLOSE = "<tool_call>", "</tool_call>"
+_TRAINED_ON_COPIES = "copied history is in the loss, since this trainer has no flag to mask it"
+
+
+def tools_text(conversation: Conversation) -> str:
+    """JSON text, which `datasets` cannot pad with other rows' keys."""
+    return dumps(conversation.tools)
+
+
+def trl_row(conversation: Conversation) -> JsonObject:
+    _note_copies(conversation)
+    return {"messages": trl_messages(conversation), "tools": tools_text(conversation)}
+
+
+def trl_messages(conversation: Conversation) -> list[JsonObject]:
+    messages = _system_message(conversation)
+    for message in conversation.messages:
+        entry: JsonObject = {"role": _role(message), "content": message.content}
+        if message.reasoning:
+            entry["reasoning_content"] = message.reasoning
+        if message.calls:
+            entry["tool_calls"] = [
+                {"id": call.id, "type": "function", "function": _function(call)}
+                for call in message.calls
+            ]
+        messages.append(entry)
+        messages += [
+            {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": call.result}
+            for call in message.calls
+            if call.result is not None
+        ]
+    return messages
+
+
+def swift_row(conversation: Conversation, mask_failed_calls: bool = False) -> JsonObject:
+    messages = [entry | {"loss": False} for entry in _system_message(conversation)]
+
+    def add(role: str, content: str, loss: bool = False) -> None:
+        messages.append({"role": role, "content": content, "loss": loss})
+
+    for message in _alternating(conversation):
+        is_trained = message.is_response and not message.is_copied
+        if text := _with_reasoning(message):
+            add(_role(message), text, is_trained)
+        if mask_failed_calls and is_trained and any(call.has_failed for call in message.calls):
+            is_trained = False
+            conversation.notes.add("failed calls are out of the loss")
+            if not all(call.has_failed for call in message.calls):
+                conversation.notes.add("so are calls made together with a failed one")
+        for call in message.calls:
+            add("tool_call", dumps(_function(call)), is_trained)
+        for call in message.calls:
+            if call.result is not None:
+                add("tool_response", call.result)
+    return {"messages": messages, "tools": tools_text(conversation)}
+
+
+def llama_factory_row(conversation: Conversation) -> JsonObject:
+    _note_copies(conversation)
+    merged: list[Message] = []
+    for message in _alternating(conversation):
+        if message.is_response and not merged:
+            merged.append(Message(False))  # the format must open with the user
+        if message.is_response and merged[-1].is_response and not merged[-1].calls:
+            conversation.notes.add("responses that follow each other are merged")
+            before = merged.pop()
+            content = joined(before.content, message.content)
+            reasoning = joined(before.reasoning, message.reasoning)
+            message = replace(message, content=content, reasoning=reasoning)
+        merged.append(message)
+
+    turns: list[tuple[str, str]] = []
+    for message in merged:
+        text = _with_reasoning(message)
+        if not message.calls:
+            turns.append(("gpt" if message.is_response else "human", text))
+            continue
+        if _CALLS_OPEN in text:
+            raise Inexpressible(f"text beside a call holds {_CALLS_OPEN}, which the loader parses")
+        # The loader cuts at the first closing tag. JSON can spell one so that it is not seen.
+        calls = dumps([_function(call) for call in message.calls])
+        calls = calls.replace(_CALLS_CLOSE, _CALLS_CLOSE.replace("/", "\\/"))
+        turns.append(("function_call", f"{text}{_CALLS_OPEN}{calls}{_CALLS_CLOSE}"))
+        if message is not merged[-1]:
+            turns.append(("observation", joined(*(call.result for call in message.calls))))
+    return {
+        "system": conversation.system,
+        "conversations": [{"from": source, "value": value} for source, value in turns],
+        # Its tool formats take the bare function; only some of them unwrap OpenAI's.
+        "tools": dumps([tool["function"] for tool in conversation.tools]),
+    }
+
+
+def _alternating(conversation: Conversation) -> list[Message]:
+    """For formats that pair calls and results by position, and take turns until a response."""
+    notes = conversation.notes
+    messages = [replace(m, calls=[*map(replace, m.calls)]) for m in conversation.messages]
+    while not messages[-1].is_response or any(c.result is not None for c in messages[-1].calls):
+        notes.add("what follows the last response is omitted; it carries no loss")
+        if not messages[-1].is_response:
+            messages.pop()
+        for call in messages[-1].calls:
+            call.result = None
+    for call in (call for message in messages[:-1] for call in message.calls):
+        if call.result is None:
+            notes.add("a call whose result was not logged has an empty one")
+            call.result = ""
+    kept: list[Message] = []
+    for message in messages:
+        if not message.is_response and kept and kept[-1].calls:
+            notes.add("user text that follows a tool result is joined to it")
+            last_call = kept[-1].calls[-1]
+            last_call.result = joined(last_call.result, message.content)
+        else:
+            kept.append(message)
+    return kept
+
+
+def _with_reasoning(message: Message) -> str:
+    thought = f"<think>\n{message.reasoning}\n</think>\n\n" if message.reasoning else ""
+    return thought + message.content
+
+
+def _system_message(conversation: Conversation) -> list[JsonObject]:
+    return [{"role": "system", "content": conversation.system}] if conversation.system else []
+
+
+def _role(message: Message) -> str:
+    return "assistant" if message.is_response else "user"
+
+
+def _function(call: Call) -> Json:
+    return {"name": call.name, "arguments": call.arguments}
+
+
+def _note_copies(conversation: Conversation) -> None:
+    if any(message.is_copied for message in conversation.messages):
+        conversation.notes.add(_TRAINED_ON_COPIES)
