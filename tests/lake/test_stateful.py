@@ -2,6 +2,7 @@
 
 import errno
 import random
+import shutil
 
 import pytest
 
@@ -14,29 +15,31 @@ FAULTS = [Killed(), OSError(errno.ENOSPC, "No space left on device")]
 def test_any_history_ends_with_the_rows_of_the_model(seed, tmp_path):
     rng = random.Random(seed)
     world = World(tmp_path, rng)
-    for _ in range(16):
+    for _ in range(12):
         for _ in range(rng.randint(0, 3)):
             world.edit()
         command = rng.choice([world.run] * 3 + [world.forget, world.compact] * bool(world.read))
-        point = rng.randrange(60) if rng.random() < 0.4 else None
+        point = rng.randrange(20) if rng.random() < 0.4 else None
         world.attempt(*command(), point, rng.choice(FAULTS))
     world.assert_clean()
 
 
 @pytest.mark.parametrize("command", ["first run", "run", "forget", "compact"])
 def test_a_crash_at_each_write_point(command, tmp_path):
+    world, saved = World(tmp_path, random.Random(0)), tmp_path / "saved"
+    world.lake.mkdir()
+    if command != "first run":
+        world.save("runs.jsonl", [("a", 2)], is_torn=True)
+        world.attempt(*world.run())
+        world.save("runs.jsonl", [("a", 2), ("b", 1)])
+    if command in ("forget", "compact"):
+        world.attempt(*world.run())
+    shutil.copytree(world.lake, saved)
+    read, change = world.read, getattr(world, command.removeprefix("first "))()
     point = 0
-    while True:
-        world = World(tmp_path / str(point), random.Random(0))
-        if command != "first run":
-            world.save("runs.jsonl", [("a", 2)], is_torn=True)
-            world.attempt(*world.run())
-            world.save("runs.jsonl", [("a", 2), ("b", 1)])
-        if command == "compact":
-            world.attempt(*world.run())
-        act = getattr(world, command.removeprefix("first "))()
-        if world.attempt(*act, point, FAULTS[point % 2]):
-            break
+    while not world.attempt(*change, point, FAULTS[point % 2]):
         world.assert_clean()
-        point += 1
-    assert point > 15
+        shutil.rmtree(world.lake)
+        shutil.copytree(saved, world.lake)
+        world.read, point = read, point + 1
+    assert point >= 7

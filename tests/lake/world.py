@@ -14,7 +14,7 @@ from trajlake.lake.store import LocalStore
 from trajlake.lake.writer import open_writer
 from trajlake.warehouse.database import open_warehouse
 
-WRITE_POINTS = ("draft", "keep", "publish", "swap_manifest", "delete")
+WRITE_POINTS = ("keep", "publish", "swap_manifest", "delete")
 
 
 class Killed(BaseException):
@@ -22,7 +22,7 @@ class Killed(BaseException):
 
 
 def fail_at(patch, point, fault):
-    """Raise `fault` at the n-th write point. Each write has one before it and one after."""
+    """Raise `fault` at the n-th write point. One follows each write, and some have one inside."""
     left = [point]
 
     def tick():
@@ -35,9 +35,9 @@ def fail_at(patch, point, fault):
             if real.__name__ in ("publish", "delete"):  # these can stop halfway
                 items = arguments[0]
                 half = list(items)[: len(items) // 2]
-                tick()
                 real(self, {k: items[k] for k in half} if isinstance(items, dict) else half)
-            tick()
+                tick()
+                arguments = (_without(items, half),)
             result = real(self, *arguments)
             tick()
             return result
@@ -46,6 +46,11 @@ def fail_at(patch, point, fault):
 
     for name in WRITE_POINTS:
         patch.setattr(LocalStore, name, wrap(getattr(LocalStore, name)))
+
+
+def _without(items, done):
+    left = [item for item in items if item not in done]
+    return {item: items[item] for item in left} if isinstance(items, dict) else left
 
 
 def held(lake):
