@@ -4,7 +4,7 @@ trajlake:
   outputs:
     local:
       type: duckdb
-      path: "{{ env_var('TRAJLAKE_DBT_DATABASE', 'dbt.duckdb') }}"
+      path: dbt.duckdb
       attach:
         - path: "{{ env_var('TRAJLAKE_LAKE', 'lake') }}/warehouse.duckdb"
           alias: lake

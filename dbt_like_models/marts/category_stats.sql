@@ -1,7 +1,7 @@
 select
     {{ var('by', 'category, subcategory') }},
     count(*) as trajectories,
-    count(*) / (select count(*) from {{ ref('runs') }}) as share,
+    count(*) / sum(count(*)) over () as share,
     nullif(count(distinct task_id), 0) as tasks,
     sum(logged_tokens)::bigint as logged_tokens,
     avg(logged_tokens) as mean_tokens,
@@ -14,5 +14,5 @@ select
     case when failures > 0 then successes / (successes + failures) end as success_rate,
     case when failures = 0 and successes > 0 then 'only successes' end as success_note
 from {{ ref('runs') }}
-group by all
+group by {{ var('by', 'category, subcategory') }}
 order by all

@@ -1,22 +1,34 @@
 with
 
-calls as (
-    select root_id as trajectory_id, tool_family, tool_name, result_seq, is_error, duration_ms
+by_trajectory as (
+    select
+        trajectory_id, tool_family, tool_name,
+        count(*) as n_calls,
+        count(result_seq) as n_results,
+        count(is_error) as n_with_status,
+        sum(is_error::integer) as n_errors,
+        list(duration_ms) filter (duration_ms is not null) as durations
     from {{ ref('tool_calls') }}
+    group by all
+),
+
+by_root as (
+    select root_id as trajectory_id, by_trajectory.* exclude (trajectory_id)
+    from by_trajectory
     inner join {{ ref('trajectories') }} using (trajectory_id)
 )
 
 select
     {{ var('by', 'harness, tool_family, tool_name') }},
-    count(*) as calls,
+    sum(n_calls)::bigint as calls,
     count(distinct trajectory_id) as trajectories,
-    count(*) - count(result_seq) as unanswered,
-    count(is_error) as calls_with_status,
-    case when calls_with_status > 0 then count(*) filter (is_error) end as errors,
+    sum(n_calls - n_results)::bigint as unanswered,
+    sum(n_with_status)::bigint as calls_with_status,
+    sum(n_errors)::bigint as errors,
     -- Some logs mark failures alone, so a rate among calls with a status would be near 100%.
-    errors / count(result_seq) as error_rate,
-    quantile_cont(duration_ms, 0.5) as median_duration_ms
-from calls
+    sum(n_errors) / sum(n_results) as error_rate,
+    list_aggregate(flatten(list(durations)), 'quantile_cont', 0.5) as median_duration_ms
+from by_root
 inner join {{ ref('runs') }} using (trajectory_id)
 group by all
 order by calls desc, {{ var('by', 'harness, tool_family, tool_name') }}

@@ -80,7 +80,8 @@ def assert_same(actual, expected):
     actual, expected = sorted(actual, key=order), sorted(expected, key=order)
     assert len(actual) == len(expected)
     for got, wanted in zip(actual, expected, strict=True):
-        assert list(got) == [pytest.approx(v) if isinstance(v, float) else v for v in wanted]
+        if got != wanted:
+            assert list(got) == [pytest.approx(v) if isinstance(v, float) else v for v in wanted]
 
 
 class Facts:

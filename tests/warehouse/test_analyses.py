@@ -264,6 +264,12 @@ def test_parameter(cli, facts, mixed_lake, name, parameter, value):
     assert_same(rows, list(globals()[name](facts, value)))
 
 
+def test_the_lift_is_tested_with_few_tasks_and_with_many(cli, mixed_lake):
+    rows = json.loads(cli("sql", "skill_lift", "--format", "json", lake=mixed_lake)[1])
+    tasks = [row["tasks_with_outcomes"] for row in rows if row["lift_low"] is not None]
+    assert min(tasks) <= 10 < max(tasks)  # where its table of t ends
+
+
 def test_pass_at_k_by_hand(cli):
     _, out, _ = cli("sql", "pass_at_k", "--param", "k=1,2,3,5", "--format", "json")
     chances = [row["pass_at_k"] for row in json.loads(out)]

@@ -126,6 +126,11 @@ def test_analyses_and_views_are_listed(cli):
         (["stats", "token"], 2, "did you mean tokens?"),
         (["stats", "--by", "modl"], 2, "did you mean model?"),
         (["stats", "--where", "modl = 'a'"], 1, "did you mean model?"),
+        (["sql", "SELECT '\udcff'"], 1, "utf-8"),
+        (["sql", "SELECT $x", "--param", "x=\udcff"], 1, "UTF-8"),
+        (["stats", "--where", "model = '\udcff'"], 1, "UTF-8"),
+        (["search", "\udcff"], 1, "UTF-8"),
+        (["show", "\udcff"], 1, "no trajectory"),
         (["show", "zz"], 1, "no trajectory"),
         (["search", "(", "--regex"], 1, "missing )"),
         (["search", "a", "--kind", "tool"], 2, "tool_call"),
@@ -212,6 +217,8 @@ def test_queries_import_nothing_heavy(small_lake):
             except SystemExit as stop:
                 assert stop.code == 0
         heavy = {"prefect", "polars", "pandas", "numpy", "pyarrow", "pydantic", "jinja2", "yaml"}
+        if "typer._adapters" in sys.modules:  # from 0.29, Typer itself imports pydantic
+            heavy.remove("pydantic")
         assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
     """
     done = subprocess.run([sys.executable, "-c", script, small_lake], capture_output=True)

@@ -110,3 +110,26 @@ def test_raw_notices_a_changed_or_missing_source(cli, tmp_path, records):
     shutil.rmtree(path.parent)
     assert "the source is gone" in cli("show", "s", "--raw", lake="lake")[2]
     assert "yes" in cli("show", "s", lake="lake")[1]
+
+
+def test_raw_of_a_trial_is_its_files(cli, tmp_path):
+    trial = tmp_path / "job/task__abc"
+    result = {"task_name": "task", "trial_name": "task__abc", "agent_info": {"name": "codex"}}
+    steps = [{"step_id": 1, "source": "agent", "message": "hello"}]
+    log = {"schema_version": "ATIF-v1.4", "session_id": "s", "agent": {"name": "codex"}}
+    write_lines(trial / "result.json", [result])
+    write_lines(trial / "config.json", [{"trial_name": "task__abc"}])
+    path = write_lines(trial / "agent/trajectory.json", [log | {"steps": steps}])
+    trajlake.run(trial.parent, "lake", direct=True, workers=1)
+    out = cli("show", "s", "--raw", lake="lake")[1]
+    assert f"==> agent/trajectory.json <==\n{path.read_text()}" in out
+    assert "==> result.json <==" in out
+    path.write_text(path.read_text().replace("hello", "good day"))
+    assert "changed since" in cli("show", "s", "--raw", lake="lake")[2]
+
+
+def test_html_takes_two_ids(cli, tmp_path):
+    assert cli("show", "odd", "main", "--html", "pair.html")[:2] == (0, "")
+    page = (tmp_path / "pair.html").read_text("utf-8")
+    assert "Ünïcode" in page
+    assert "ask main-None" in page

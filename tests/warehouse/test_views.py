@@ -66,9 +66,14 @@ def test_descriptions_are_comments(small_lake, from_file):
     }
 
 
+@pytest.fixture(scope="module")
+def connection(mixed_lake):
+    return trajlake.connect(mixed_lake)
+
+
 @pytest.mark.parametrize("view", PUBLIC)
-def test_scan_gives_the_rows_of_connect(mixed_lake, view):
-    connection, frame = trajlake.connect(mixed_lake), trajlake.scan(mixed_lake, view).collect()
+def test_scan_gives_the_rows_of_connect(connection, mixed_lake, view):
+    frame = trajlake.scan(mixed_lake, view).collect()
     assert frame.columns == [name for name, _ in columns_of(connection, view)]
     rows = connection.execute(f"FROM {view}").fetchall()
     assert rows
@@ -76,9 +81,7 @@ def test_scan_gives_the_rows_of_connect(mixed_lake, view):
 
 
 @pytest.mark.parametrize("mart", MARTS.values(), ids=MARTS)
-def test_no_mart_reads_text(mixed_lake, mart):
-    connection = trajlake.connect(mixed_lake)
-
+def test_no_mart_reads_text(connection, mart):
     def plan(query):
         return connection.execute(f"EXPLAIN (FORMAT json) {query}").fetchall()[0][1]
 

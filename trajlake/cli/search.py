@@ -13,7 +13,7 @@ from trajlake.errors import UsageError
 from trajlake.lake.snapshot import open_snapshot
 from trajlake.reading.search import search
 from trajlake.warehouse.database import open_for_sql
-from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.errors import check_text, sql_errors
 from trajlake.warehouse.filters import select_trajectories
 from trajlake.warehouse.marts import TEXT_KINDS
 
@@ -39,6 +39,7 @@ def command(
     """
     if not text:
         raise UsageError("the text is empty")
+    check_text(text + (tool or ""), "the search")
     if unknown := [kind for kind in kinds or [] if kind not in TEXT_KINDS]:
         raise UsageError(f"--kind {unknown[0]}: choose from {', '.join(TEXT_KINDS)}")
     connection = open_for_sql(open_snapshot(lake_location(lake)), where, ["trajectories", "events"])

@@ -3,7 +3,6 @@
 import codecs
 import sys
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -48,7 +47,9 @@ def command(
     with sql_errors(connection, ""):
         ids = [find_trajectory(connection, prefix) for prefix in prefixes]
         if html:
-            import_module("trajlake.html.transcript").write_transcript(connection, ids, html)
+            from trajlake.html.transcript import write_transcript
+
+            write_transcript(connection, ids, html)
             print_note(f"Wrote {html}")
             return
         if raw:

@@ -17,7 +17,7 @@ from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.lake.snapshot import open_snapshot, sql_string
 from trajlake.warehouse.analyses import analyses
 from trajlake.warehouse.database import open_for_sql
-from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.errors import check_text, sql_errors
 from trajlake.warehouse.filters import narrow
 from trajlake.warehouse.models import built_in_models, sql_name, suggestion
 from trajlake.warehouse.user_models import user_models
@@ -132,6 +132,7 @@ def _parameters(params: list[str], sql: str) -> dict[str, str]:
     used = re.findall(r"(?:\$|getvariable\s*\(\s*')(\w+)", sql.lower())
     values = {}
     for param in params:
+        check_text(param, "--param")
         name, equals, value = param.partition("=")
         if not equals:
             raise UsageError(f"--param {param}: expected NAME=VALUE")

@@ -68,17 +68,12 @@ def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
     def listed(*nouns: tuple[str, str]) -> str:
         return ", ".join(counted(lake[plural], noun, plural) for noun, plural in nouns)
 
-    usage = [
-        f"{write(lake[column])}{word}"
-        for column, write, word in [
-            ("input_tokens", _whole, " in"),
-            ("output_tokens", _whole, " out"),
-            ("cost_usd", _dollars, ""),
-        ]
-        if lake[column] is not None
-    ]
-    if lake["trajectories_with_usage"]:
+    sides = {"in": lake["input_tokens"], "out": lake["output_tokens"]}
+    usage = [f"{tokens:,} {side}" for side, tokens in sides.items() if tokens is not None]
+    if usage:
         usage[-1] += f" (from {counted(lake['trajectories_with_usage'], 'run')})"
+    if lake["cost_usd"] is not None:
+        usage.append(f"{_dollars(lake['cost_usd'])} where a cost is logged")
     success = f"{lake['successes']:,} of {counted(known, 'run')} with an outcome"
     if lake["success_rate"] is not None:
         success += f" ({_percent(lake['success_rate'])})"

@@ -93,7 +93,8 @@ def _open_some(
     snapshot: Snapshot, names: Iterable[str], sql: str, copy_resolved: bool
 ) -> duckdb.DuckDBPyConnection:
     own = user_models() if sql else {}
-    views = Views(new_connection(snapshot), snapshot, {**built_in_models(), **own}, copy_resolved)
+    models = {**built_in_models(), **own}
+    views = Views(new_connection(snapshot), snapshot, models, copy_resolved, is_for_one_query=True)
     with lake_errors(snapshot):
         for name in [*names, *names_in(sql, built_in_models())]:
             views.create(name)

@@ -22,6 +22,12 @@ def sql_errors(connection: duckdb.DuckDBPyConnection, sql: str, what: str = "") 
         raise TrajlakeError(what + explain(error, connection, sql)) from None
 
 
+def check_text(text: str, what: str) -> None:
+    """An argument can hold bytes that are no text, which DuckDB cannot take."""
+    if re.search("[\ud800-\udfff]", text):
+        raise TrajlakeError(f"{what}: not valid UTF-8")
+
+
 def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str) -> str:
     cause = cause_of(error)
     views = [name for name, model in built_in_models().items() if model.schema == "main"]

@@ -4,7 +4,7 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.errors import TrajlakeError
 from trajlake.lake.layout import PARTITIONED_TABLES
-from trajlake.warehouse.errors import sql_errors
+from trajlake.warehouse.errors import check_text, sql_errors
 from trajlake.warehouse.models import SOURCE_SCHEMA
 
 _KEPT = f"{SOURCE_SCHEMA}.narrowed"
@@ -45,6 +45,7 @@ def _store_matches(connection: DuckDBPyConnection, table: str, where: str | None
         # An unset shell variable must not quietly select everything.
         raise TrajlakeError("--where: the condition is empty")
     sql = f"SELECT trajectory_id FROM trajectories WHERE (\n{where or 'true'}\n)"
+    check_text(sql, "--where")
     with sql_errors(connection, sql, "--where: "):
         if len(connection.extract_statements(sql)) != 1:
             raise TrajlakeError("--where: expected one condition, not several statements")

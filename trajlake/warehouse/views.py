@@ -26,6 +26,7 @@ class Views:
     snapshot: Snapshot
     models: Mapping[str, Model]
     copy_resolved: bool = False
+    is_for_one_query: bool = False  # the query binds the views, so creating them need not
     _sources: set[str] = field(default_factory=set)
     _created: set[str] = field(default_factory=set)
 
@@ -47,7 +48,8 @@ class Views:
         for ref in rendered.refs:
             self.create(ref, (*needed_by, name))
         if name in built_in_models():
-            self.connection.execute(f"CREATE VIEW {model.relation} AS {rendered.sql}")
+            option = "WITH (defer_binding)" * self.is_for_one_query
+            self.connection.execute(f"CREATE VIEW {model.relation} {option} AS {rendered.sql}")
         else:
             self._create_users(model, rendered.sql)
         self._created.add(name)
