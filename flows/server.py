@@ -42,13 +42,14 @@ def prefect_server(*, scheduling: bool = False) -> Iterator[str]:
         own_server(scheduling, _UI_PORT if scheduling else 0) as url,
         temporary_settings({PREFECT_API_URL: url}),
     ):
+        patience = _STOP_SECONDS
         try:
             yield url
         except KeyboardInterrupt:
-            flush_queues(seconds=2)
+            patience = 2
             raise
         finally:
-            flush_queues(seconds=_STOP_SECONDS)
+            flush_queues(seconds=patience)
 
 
 def flush_queues(seconds: float) -> None:

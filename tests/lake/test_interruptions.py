@@ -16,6 +16,8 @@ from trajlake.ingest import execute
 from trajlake.ingest.options import run_options
 from trajlake.ingest.pool import WorkerPool
 from trajlake.ingest.run import start_run
+from trajlake.lake.integrity import strays
+from trajlake.lake.snapshot import open_snapshot
 
 
 @pytest.mark.slow
@@ -65,7 +67,8 @@ def test_a_disk_that_takes_no_more_is_one_line_and_harms_nothing(limit, tmp_path
     )
     assert (full.returncode, full.stderr.count("\n")) == (1, 1)
     assert f"cannot write to {lake}" in full.stderr
-    assert sessions(lake) in (["a"], ["a", "b"])
+    assert sessions(lake) == ["a"]
+    assert strays(open_snapshot(str(lake))) == []
     assert cli(*arguments).returncode == 0
     assert sessions(lake) == ["a", "b"]
 

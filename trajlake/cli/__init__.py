@@ -59,6 +59,10 @@ def main(arguments: list[str] | None = None) -> None:
     except TrajlakeError as error:
         print_error(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except RuntimeError as error:  # what DuckDB makes of Ctrl-C
+        if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise
+        sys.exit(130)
     except BrokenPipeError:  # `| head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

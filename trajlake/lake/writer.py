@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from trajlake.errors import LakeError
@@ -90,12 +91,18 @@ class LakeWriter:
                 manifest.files = self._staged_files(manifest, added, dropped, merge_all)
             if self._version is None:  # so that table files never exist without a manifest
                 self._version = self.store.swap_manifest(Manifest().to_bytes(), None)
-            manifest.files = self._published(manifest)
-            # Whoever staged these can no longer win. A writer that starts after the swap can.
-            staged = self.store.list(STAGING)
+            try:
+                manifest.files = self._published(manifest)
+                # Whoever staged these can no longer win. A writer that starts after the swap can.
+                staged = self.store.list(STAGING)
+                warehouse = self._draft_warehouse(manifest)
+            except (Exception, KeyboardInterrupt):
+                with suppress(OSError):  # readers of a table's folder must not see these parts
+                    self.store.delete(self._debris())
+                raise
             self._version = self.store.swap_manifest(manifest.to_bytes(), self._version)
             self.manifest, self._has_committed = manifest, True
-            self.build_warehouse()
+            self._keep_warehouse(warehouse)
             self.store.delete([*self._debris(), *staged])
 
     def recover(self) -> None:
@@ -128,14 +135,20 @@ class LakeWriter:
         ) from None
 
     def build_warehouse(self) -> None:
+        with self.store.write_errors():
+            self._keep_warehouse(self._draft_warehouse(self.manifest))
+
+    def _draft_warehouse(self, manifest: Manifest) -> Path:
         from trajlake.warehouse.database import write_warehouse
 
-        with self.store.write_errors():
-            draft = self.store.draft(WAREHOUSE)
-            write_warehouse(self.snapshot, draft)
-            # A shell's write-ahead log for the old file would be replayed into the new one.
-            self.store.delete(self.store.list(f"{WAREHOUSE}.wal"))
-            self.store.keep(draft, WAREHOUSE)  # a reader that has the old file open keeps it
+        draft = self.store.draft(WAREHOUSE)
+        write_warehouse(Snapshot(self.store, manifest), draft)
+        return draft
+
+    def _keep_warehouse(self, draft: Path) -> None:
+        # A shell's write-ahead log for the old file would be replayed into the new one.
+        self.store.delete(self.store.list(f"{WAREHOUSE}.wal"))
+        self.store.keep(draft, WAREHOUSE)  # a reader that has the old file open keeps it
 
     def _staged_files(
         self, manifest: Manifest, added: Sequence[DataFile], dropped: Set[int], merge_all: bool

@@ -59,8 +59,15 @@ def write_warehouse(snapshot: Snapshot, path: Path) -> None:
     own = {}
     with suppress(TrajlakeError, OSError):  # queries report it; an ingest must not fail by it
         own = user_models()
-    with lake_errors(snapshot), new_connection(snapshot, str(path)) as connection:
-        _create_all(connection, snapshot, own, copy_resolved=False)
+    try:
+        with new_connection(snapshot, str(path)) as connection:
+            _create_all(connection, snapshot, own, copy_resolved=False)
+            connection.execute("CHECKPOINT")  # closing does this too, but hides a failure
+    except duckdb.Error as error:
+        if path.name in str(error):
+            raise OSError(cause_of(error).rpartition(": ")[2]) from error
+        with lake_errors(snapshot):
+            raise
 
 
 @contextmanager
