@@ -10,10 +10,15 @@ from functools import partial
 from typing import Any
 
 from prefect import Task
-from prefect.utilities.annotations import quote
 
 from trajlake.errors import TrajlakeError, cause_of, missing_extra
-from trajlake.flows.workers import RELEASE, check_cluster, flush_workers, normalize_on_worker
+from trajlake.flows.workers import (
+    RELEASE,
+    Sealed,
+    check_cluster,
+    flush_workers,
+    normalize_on_worker,
+)
 from trajlake.ingest.shard import Job, Reading, Receipt, Shard
 
 
@@ -32,7 +37,7 @@ def run_on_dask(
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
         def submit(shard: Shard) -> None:
-            future = runner.submit(task, {"work": quote((normalize, job, shard))})
+            future = runner.submit(task, {"work": Sealed(normalize, job, shard)})
             pending[future] = shard
             future.add_done_callback(done.put)
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
@@ -28,6 +28,16 @@ _SOURCES_TRIED = 8
 _INSTALL = "install the same trajlake, with its 'dask' extra, on the scheduler and every worker"
 # Equal releases make equal rows. Two clones can differ under one version number.
 RELEASE = f"{version('trajlake')} (adapters {fingerprint(current_versions())[:8]})"
+
+
+class Sealed:
+    """Unpacks like a tuple. Prefect would walk a real one item by item, and Dask rebuild it."""
+
+    def __init__(self, *values: object) -> None:
+        self._values = values
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(self._values)
 
 
 def normalize_on_worker(wanted: str, job: Job, shard: Shard, is_last_try: bool) -> Receipt:
