@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import asdict
 from typing import Any
 
@@ -23,6 +24,9 @@ from trajlake.ingest.shard import Job, Receipt, Shard
 from trajlake.ingest.summary import RunFailed, RunSummary
 
 FLOW_NAME = "trajlake-ingest"
+
+# Dask gets a copy of the flow with every task, so the flow must not hold the run and its manifest.
+_planned: ContextVar[Run] = ContextVar("planned")
 
 
 def may_pass(_task: Any, _task_run: Any, state: Any) -> bool:
@@ -63,19 +67,26 @@ def ingest(
         return _execute(run, dask)
 
 
+def _planned_run() -> Run:
+    return _planned.get()
+
+
 def run_as_flow(run: Run, dask: str | None) -> RunSummary:
     """Execute a run that is already planned, so that one with no work starts no server."""
 
     @flow(name=FLOW_NAME, persist_result=False)
     def ingest_planned(sources: list[str], lake: str) -> RunSummary:
-        return _execute(run, dask)
+        return _execute(_planned_run(), dask)
 
     with prefect_server():
+        token = _planned.set(run)
         try:
             # The parameters are there to be seen in the UI, and Prefect limits their size.
             return ingest_planned(list(run.options.sources[:50]), run.job.lake)
         except RunFailed as failed:
             return failed.summary
+        finally:
+            _planned.reset(token)
 
 
 def _execute(run: Run, dask: str | None) -> RunSummary:
