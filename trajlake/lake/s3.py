@@ -91,8 +91,9 @@ class S3Store(Store):
         yield
 
     def attach(self, connection: "DuckDBPyConnection") -> None:
-        # DuckDB asks for the very ranges that it needs, so reading ahead would be waste.
-        connection.register_filesystem(bucket.filesystem(default_cache_type="none"))
+        from trajlake.lake.s3_reader import LakeFileSystem
+
+        connection.register_filesystem(LakeFileSystem(self.root, self._fs))
 
     @contextmanager
     def write_errors(self) -> Iterator[None]:
