@@ -1,0 +1,23 @@
+"""harbor_convert.py LOGS OUT: Harbor's Claude Code converter, in Harbor's own environment.
+
+Prints the sessions converted and the seconds that took. Importing Harbor and laying the files out
+as it wants them, one session a folder, are not timed, and the result is not written.
+"""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from harbor.agents.installed.claude_code import ClaudeCode
+
+if __name__ == "__main__":
+    logs, out = map(Path, sys.argv[1:3])
+    folders = []
+    for log in sorted(logs.rglob("*.jsonl")):
+        folders.append(out / log.stem)
+        (project := folders[-1] / "sessions" / "projects" / "project").mkdir(parents=True)
+        shutil.copyfile(log, project / log.name)
+    started = time.perf_counter()
+    converted = sum(ClaudeCode(logs_dir=f).convert_trajectory(f) is not None for f in folders)
+    print(converted, time.perf_counter() - started)
