@@ -59,7 +59,7 @@ class Chart:
         drawn, total = len(self.drawn_rows), len(self.answer.rows)
         if drawn < total:
             more = " or more" * (total == MOST_ROWS)
-            return f"The first {drawn} of {total:,}{more}; the others are under Data."
+            return f"The first {drawn} rows of {total:,}{more}; see Data for the others."
         is_cut = self.kind == "table" and total == MOST_ROWS
         return f"Only the first {total:,} rows." if is_cut else ""
 

@@ -43,8 +43,7 @@ def cell(value: object) -> str:
         case datetime():
             return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         case timedelta():
-            minutes, seconds = divmod(value.total_seconds(), 60)
-            return f"{minutes:,.0f} min {int(seconds)} s" if minutes > 0 else _seconds(value)
+            return _duration(value.total_seconds())
         case list():
             return ", ".join(map(cell, value)) or "none"
     return str(value)
@@ -62,5 +61,8 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def _seconds(duration: timedelta) -> str:
-    return f"{cell(duration.total_seconds())} s"
+def _duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{cell(seconds)} s"

@@ -36,7 +36,7 @@ def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
         answer,
         ("bin",),
         {"trajectories": "count"},
-        note=f"Median {cell(median)}, maximum {cell(most)}.{' Bins widen.' * is_uneven}",
+        note=f"Median {cell(median)}, maximum {cell(most)}." + " Bins widen." * is_uneven,
         options={"x_title": name, "y_title": "trajectories"},
         width="third",
     )

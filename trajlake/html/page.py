@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,6 +38,7 @@ def write_page(path: Path, name: str, **context: object) -> None:
     _replace(path, page.encode("utf-8", "replace"))
 
 
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),

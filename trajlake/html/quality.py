@@ -24,7 +24,9 @@ def quality(lake: Warehouse) -> Section:
 
 
 def _were(count: int, noun: str) -> str:
-    return f"{counted(count, noun)} {'was' if count == 1 else 'were'}"
+    return (
+        f"{counted(count, noun)} {'was' if count == 1 else 'were'}" if count else f"No {noun} was"
+    )
 
 
 def _known_fields(lake: Warehouse) -> Chart:

@@ -31,12 +31,12 @@ _GENERATED = """
     WHERE trajectory_id = root_id AND try(extra ->> 'generated') = 'true'
 """
 _LISTING = r"""
-    SELECT left(trajectory_id, 12) AS id, runs.task_id AS task,
-        trim(regexp_replace(left(prompt, 160), '\s+', ' ', 'g')) AS prompt,
-        runs.collection, runs.harness, runs.model, runs.variant, runs.category,
+    SELECT left(trajectory_id, 12) AS id, runs.collection, runs.harness, runs.model,
+        runs.logged_tokens AS tokens, runs.n_steps AS steps, runs.n_tool_calls AS calls,
+        runs.n_tool_errors AS errors,
         CASE runs.success WHEN true THEN 'succeeded' WHEN false THEN 'failed' END AS outcome,
-        runs.n_steps AS steps, runs.n_tool_calls AS calls, runs.n_tool_errors AS errors,
-        runs.logged_tokens AS tokens
+        runs.variant, runs.category, runs.task_id AS task,
+        trim(regexp_replace(left(prompt, 160), '\s+', ' ', 'g')) AS prompt
     FROM runs JOIN trajectories USING (trajectory_id)
     ORDER BY tokens DESC, trajectory_id LIMIT {limit}
 """

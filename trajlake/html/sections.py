@@ -131,23 +131,24 @@ def tools(lake: Warehouse) -> Section:
     """)
     rates = lake.top(f"""
         SELECT tool_name, harness, round(100 * error_rate, 1) AS error_percent,
-            errors, calls_with_status
+            errors, calls - unanswered AS results, calls_with_status
         FROM tool_stats
-        WHERE errors > 0 AND calls_with_status >= {_FEWEST_CALLS}
-        ORDER BY error_rate DESC, tool_name, harness
+        WHERE error_rate IS NOT NULL AND results >= {_FEWEST_CALLS}
+        ORDER BY error_rate DESC, results DESC, tool_name, harness
     """)
     series = {"no_error": "count", "errors": "bad", "status_unknown": "unknown"}
     charts = [Chart("Calls by tool", "bars", calls, labels, series)]
-    enough = f"{_FEWEST_CALLS} or more calls whose status was logged"
     if not rates.rows:
-        return Section("Tools", charts, f"No error rates: no tool has both an error and {enough}.")
+        remark = f"No error rates: they need a logged status and {_FEWEST_CALLS} results of a tool."
+        return Section("Tools", charts, remark)
     chart = Chart(
         "Error rate by tool",
         "bars",
         rates,
         labels,
         {"error_percent": "bad"},
-        note=f"Of tools with an error and {enough}.",
+        note=f"Errors over results, for tools with {_FEWEST_CALLS} or more. "
+        "A lower bound where a status is unknown.",
         options={"suffix": "%"},
     )
     return Section("Tools", [*charts, chart])
@@ -195,7 +196,7 @@ def outcomes(lake: Warehouse) -> Section:
             WHERE success IS NOT NULL
             GROUP BY ALL ORDER BY count(*) DESC, harness, model
         """)
-        series = {"succeeded": "good", "failed": "bad"}
+        series = {"succeeded": "count", "failed": "bad"}
         note = "Trajectories whose outcome is known."
         charts.append(Chart("Outcomes by harness and model", "bars", answer, _AGENT, series, note))
     elif successes := lake.overview["successes"]:

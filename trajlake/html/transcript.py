@@ -40,7 +40,7 @@ FIGURES = {
     "n_turns": "Turns",
     "n_steps": "Steps",
     "n_tool_calls": "Tool calls",
-    "n_tool_errors": "Tool errors",
+    "n_tool_errors": "Results marked as errors",
     "logged_tokens": "Logged tokens",
 }
 

@@ -42,26 +42,30 @@
     });
   }
 
-  function bars(spec, width) {
+  // Rounding must not turn nearly all into all.
+  const percent = (share) => (share > 99 && share < 100 ? "&gt;99%" : `${Math.round(share)}%`);
+
+  function bars(spec, width, rowsBeside) {
     const labels = labelsOf(spec), totals = totalsOf(spec), tooltips = tooltipsOf(spec);
     const places = labels.map((_, at) => at); // not the labels, of which two may read the same
     const widest = most(labels.map(widthOf)) + 1;
     const isBeside = widest < width * 0.42 || width > 480; // else each label goes above its bar
-    const room = isBeside ? Math.min(widest, width * 0.46) : width - 8;
-    const pitch = isBeside ? 27 : 42, thickness = 18 / pitch;
+    const room = isBeside ? Math.min(widest, width * 0.52) : width - 8;
+    const stretch = Math.min(2, Math.max(1, rowsBeside / labels.length)); // to fill the card
+    const pitch = isBeside ? 27 * stretch : 44, thickness = isBeside ? 0.67 / Math.sqrt(stretch) : 18 / pitch;
     const traces = Object.entries(spec.series).map(([name, hue]) => {
       const values = valuesOf(spec, name).map((v, at) => (spec.share ? (100 * v) / (totals[at] || 1) : v));
       return {
         type: "bar", orientation: "h", y: places, x: values, width: thickness,
         marker: { color: property(hue) }, hovertext: tooltips, hoverinfo: "text",
-        text: values.map((v) => (spec.share && (v / 100) * (width - (isBeside ? room : 0)) > 34 ? `${Math.round(v)}%` : "")),
+        text: values.map((v) => (spec.share && (v / 100) * (width - (isBeside ? room : 0)) > 34 ? percent(v) : "")),
         textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { size: 11 },
       };
     });
     const note = { showarrow: false, xanchor: "left", borderpad: 0 };
     const names = labels.map((label, y) => ({
       ...note, text: asText(fitted(label, room)), y, xref: "paper", x: 0,
-      ...(isBeside ? { xanchor: "right", xshift: -8 } : { yshift: 18 }),
+      ...(isBeside ? { xanchor: "right", xshift: -8 } : { yshift: 19 }),
     }));
     const ends = spec.share ? [] : totals.map((x, y) => ({
       ...note, x, y, xshift: 5, font: { color: property("muted") },
@@ -82,7 +86,8 @@
     const longest = peers.find((peer) => peer.rows.length === count);
     const labels = labelsOf(longest).map((label) => label.split("–")[0]); // a bin is marked by its start
     const every = Math.ceil((count * (most(labels.map(widthOf)) + 14)) / (width - 50));
-    const ticks = labels.map((_, at) => at).filter((at) => at % every === 0);
+    const openBin = labels.at(-1)?.endsWith("+") ? count - 1 : Infinity; // always marked
+    const ticks = labels.map((_, at) => at).filter((at) => at === openBin || (at % every === 0 && at + every <= openBin));
     const tooltips = tooltipsOf(spec);
     const traces = Object.entries(spec.series).map(([name, hue]) => ({
       type: "bar", x: spec.rows.map((_, at) => at), y: valuesOf(spec, name),
@@ -92,7 +97,7 @@
     const axis = { fixedrange: true, automargin: true, zeroline: false, tickfont: { size: 11.5, color: property("muted") } };
     const spare = Math.max(0, 8 - count) / 2; // so that a lone bar is not as wide as the chart
     return [traces, {
-      height: 210, bargap: count > 150 ? 0 : 0.12, hovermode: "closest", margin: { l: 30, r: 8, t: 6, b: 38 },
+      height: 210, bargap: count > 150 ? 0 : 0.12, hovermode: "closest", margin: { l: 30, r: 20, t: 6, b: 38 },
       xaxis: {
         ...axis, title: title(spec.x_title), range: [-0.5 - spare, count - 0.5 + spare], showgrid: false, tickangle: 0,
         tickvals: ticks, ticktext: ticks.map((at) => asText(labels[at])), linecolor: property("unknown"),
@@ -105,7 +110,9 @@
   }
 
   function tree(spec, width) {
-    const totals = totalsOf(spec), tooltips = tooltipsOf(spec), nodes = [], branches = new Map();
+    const totals = totalsOf(spec), tooltips = tooltipsOf(spec), branches = new Map();
+    const all = `all · ${sum(totals).toLocaleString("en-US")}`;
+    const nodes = [{ id: "all", parent: "", value: sum(totals), tooltip: all, label: all, hue: "card" }];
     const [outer, inner] = spec.labels.map((name) => valuesOf(spec, name));
     outer.forEach((name, at) => {
       if (!branches.has(name)) {
@@ -113,7 +120,7 @@
         const label = `${name ?? "unknown"} · ${value.toLocaleString("en-US")}`;
         branches.set(name, `branch${at}`);
         nodes.push({
-          id: `branch${at}`, parent: "", value, tooltip: wrapped(label),
+          id: `branch${at}`, parent: "all", value, tooltip: wrapped(label),
           label: `<b>${asText(fitted(label, 220))}</b>`, hue: name === null ? "sunken" : "count-soft",
         });
       }
@@ -127,13 +134,14 @@
     return [[{
       type: "treemap", branchvalues: "total", ids: each("id"), parents: each("parent"), labels: each("label"),
       values: each("value"), hovertext: each("tooltip"), hoverinfo: "text", textinfo: "label",
-      textfont: { color: property("ink") }, pathbar: { visible: false }, tiling: { pad: 2 },
+      textfont: { color: property("ink") }, pathbar: { visible: false }, tiling: { pad: 2, squarifyratio: 1.6 },
       marker: {
         colors: each("hue").map(property), line: { width: 1, color: property("card") },
         pad: { t: 24, l: 3, r: 3, b: 3 }, cornerradius: 3,
       },
     }], {
       height: Math.min(width < 600 ? 720 : 440, 160 + 22 * outer.length), margin: { l: 0, r: 0, t: 0, b: 0 },
+      uniformtext: { minsize: 12, mode: "hide" },
     }];
   }
 
@@ -141,7 +149,8 @@
     const width = element.clientWidth, isNew = !element.dataset.width;
     if (!width || String(width) === element.dataset.width) return;
     element.dataset.width = width;
-    const [traces, layout] = { bars, columns, tree }[spec.kind](spec, width);
+    const beside = specs.filter((_, at) => elements[at].parentNode.offsetTop === element.parentNode.offsetTop);
+    const [traces, layout] = { bars, columns, tree }[spec.kind](spec, width, most(beside.map(({ rows }) => rows.length)));
     await Plotly.react(element, traces, {
       width, barmode: "stack", showlegend: false, dragmode: false,
       paper_bgcolor: property("card"), plot_bgcolor: property("card"),
@@ -157,8 +166,8 @@
 
   const elements = [...document.querySelectorAll(".chart")];
   const specs = elements.map((element) => JSON.parse(element.nextElementSibling.textContent));
-  const drawAll = () => elements.forEach((element, at) => draw(element, specs[at]));
-  // Drawing makes the page longer, and a new scroll bar then makes it narrower.
-  new ResizeObserver(() => setTimeout(drawAll)).observe(document.body);
+  // A task for each chart, so that the page answers while they are drawn.
+  const drawAll = () => elements.forEach((element, at) => setTimeout(() => draw(element, specs[at])));
+  new ResizeObserver(drawAll).observe(document.body);
   drawAll();
 })();

@@ -1,0 +1,74 @@
+"""Drives the commands, and a page in Chromium."""
+
+import contextlib
+import io
+
+from trajlake.cli import main
+
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+_UNDRAWN = ".chart:not([data-drawn])"
+
+
+def cli(*arguments, status=0):
+    """What the command prints: standard output, or standard error if it is to fail."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            assert (stop.code or 0) == status, err.getvalue()
+    return (err if status else out).getvalue()
+
+
+class Visit:
+    def __init__(self, browser, path, width=1280, **options):
+        self.faults = []
+        self.page = browser.new_page(viewport={"width": width, "height": 900}, **options)
+        self.page.set_default_timeout(60_000)
+        self.page.on("console", lambda line: line.type == "error" and self._note(line.text))
+        self.page.on("pageerror", self._note)
+        self.page.on("request", lambda sent: sent.url != path.as_uri() and self._note(sent.url))
+        self.page.goto(path.as_uri())
+        self.page.wait_for_selector(_UNDRAWN, state="detached")
+
+    def _note(self, fault):
+        self.faults.append(str(fault))
+
+    def close(self):
+        self.page.close()
+        return self.faults
+
+
+def card(page, title):
+    return page.locator("figure", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def tooltip(page, shape):
+    shape.scroll_into_view_if_needed()
+    page.mouse.move(0, 0)
+    shape.hover(force=True)  # Plotly listens on a layer above the shape
+    found = shape.locator("xpath=ancestor::figure").locator(".hovertext")
+    found.wait_for()
+    return found.text_content()
+
+
+def narrow_to_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.locator(".chart:not([data-width^='3'])").first.wait_for(state="detached")
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def assert_markup_stayed_text(page):
+    assert page.evaluate("window.ran") is None
+    assert page.locator("img, svg[onload], .chart a, a[href^=planted]").count() == 0
+    assert page.locator("script:not([type])").count() == 3
