@@ -59,11 +59,14 @@ def test_a_source_that_kills_its_worker_fails_alone(tmp_path, monkeypatch):
 @pytest.mark.parametrize("limit", [2_000, 100_000], ids=["in a shard", "in the warehouse"])
 def test_a_disk_that_takes_no_more_is_one_line_and_harms_nothing(limit, tmp_path):
     lake = tmp_path / "lake"
-    ingest(write(tmp_path / "in/a.jsonl", [chat("a")]), lake)
-    write(tmp_path / "in/b.jsonl", [chat("b")])
     arguments = ("run", tmp_path / "in", "--direct", "--lake", lake)
+    write(tmp_path / "in/a.jsonl", [chat("a")])
+    cli(*arguments)
+    write(tmp_path / "in/b.jsonl", [chat("b")])
     full = cli(
-        *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2)
+        *arguments,
+        env={"PYTHONDONTWRITEBYTECODE": "1"},  # the limit would cut those files too
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert (full.returncode, full.stderr.count("\n")) == (1, 1)
     assert f"cannot write to {lake}" in full.stderr
