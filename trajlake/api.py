@@ -62,10 +62,10 @@ def run(
         replace=replace,
         wait=wait,
     )
-    return checked(_ingest(options, direct, dask))
+    return checked(ingest_with(options, direct, dask))
 
 
-def _ingest(
+def ingest_with(
     options: RunOptions, direct: bool, dask: str | None, progress: Progress | None = None
 ) -> RunSummary:
     from contextlib import closing

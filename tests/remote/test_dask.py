@@ -20,7 +20,7 @@ from tests.remote.helpers import (
     running,
     until,
 )
-from trajlake.api import _ingest
+from trajlake.api import ingest_with
 from trajlake.ingest.options import run_options
 
 pytestmark = pytest.mark.slow
@@ -221,6 +221,6 @@ def test_a_scheduler_without_workers_or_that_dies(source, tmp_path):
 
             options = run_options(source, tmp_path / "b", config=settings)
             with pytest.raises(trajlake.TrajlakeError, match="lost the Dask scheduler"):
-                _ingest(options, False, cluster.address, kill_after_a_shard)
+                ingest_with(options, False, cluster.address, kill_after_a_shard)
     assert trajlake.run(source, tmp_path / "b", direct=True, config=settings).resumed_shards
     assert prompts(tmp_path / "b") == named(3)

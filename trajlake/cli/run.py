@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from trajlake.api import _ingest
+from trajlake.api import ingest_with
 from trajlake.cli.options import AsJson, ConfigFile, Lake, Sources, Wait, Workers
 from trajlake.cli.output import counted, one_line, print_error, print_warning
 from trajlake.ingest.options import run_options
@@ -66,7 +66,7 @@ def command(
         wait=wait,
     )
     with _progress_bar() as progress:
-        summary = _ingest(options, direct, dask, progress)
+        summary = ingest_with(options, direct, dask, progress)
     if summary.files or not summary.failures:
         _print_all(print_warning, summary.warnings)
     if as_json:

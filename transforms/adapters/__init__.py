@@ -7,7 +7,6 @@ ones that go by shape alone come last.
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TypeVar
 
 from trajlake.transforms.adapters.base import FolderFormat, LogFormat, RecordFormat
@@ -39,8 +38,8 @@ Format = TypeVar("Format", LogFormat, RecordFormat, FolderFormat)
 
 @cache
 def all_formats() -> tuple[LogFormat | RecordFormat | FolderFormat, ...]:
-    names = [f"{__name__}.{module}" for module in _MODULES]
-    return tuple(each for name in names if find_spec(name) for each in import_module(name).FORMATS)
+    modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
+    return tuple(each for module in modules for each in module.FORMATS)
 
 
 def formats(kind: type[Format]) -> list[Format]:
