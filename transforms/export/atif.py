@@ -145,7 +145,9 @@ class _Steps:
             "function_name": event["tool_name"] or "",
             "arguments": arguments,
         }
-        extra = {} if call_id == event["tool_call_id"] else {"logged_id": event["tool_call_id"]}
+        extra: JsonObject = (
+            {} if call_id == event["tool_call_id"] else {"logged_id": event["tool_call_id"] or ""}
+        )
         if event["text"] is None:
             extra["has_no_arguments"] = True
         elif event["text"] != dumps(arguments):

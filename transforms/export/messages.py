@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trajlake.transforms.blocks import flatten
 from trajlake.transforms.jsonio import JsonError, JsonObject, loads, loads_embedded
 from trajlake.transforms.values import as_object
 
@@ -50,4 +51,7 @@ def by_message(events: Sequence[JsonObject]) -> list[list[JsonObject]]:
 
 def has_media(event: JsonObject) -> bool:
     extra = event["extra"] or ""
-    return '"media"' in extra and "media" in as_object(loads_embedded(extra))
+    if event["kind"] != "other" and '"media"' not in extra:
+        return False
+    fields = as_object(loads_embedded(extra))
+    return bool(fields.get("media") or flatten([fields.get("content")])[1])
