@@ -19,7 +19,7 @@ from trajlake.transforms.jsonio import JsonObject, dumps
 _PREFIX = "REDACTED_"
 _SHORTEST_MATCH = len("a@b.cd")
 _START = r"(?:(?<=\\[nrt])|(?<![A-Za-z0-9_])(?!(?<=\\)[nrt]))"
-_BEYOND_RE2 = re.compile(r"\(\?![^()]*\)|(?<=,)\d{4,}(?=})")  # lookaheads, and large bounds
+_LETTER = "A-Za-z0-9À-ɏ"  # scripts that put no space round an address would lose their words to it
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"  # JSON may spell any character so, and hide it from a hint
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _JSON_STRING = re.compile(rf"(?:(?P<key>{_STRING})\s*:\s*)?(?P<value>{_STRING})")
@@ -52,9 +52,16 @@ def _rule(entry: JsonObject) -> Rule:
             flags = "i" if pattern.flags & re.IGNORECASE else ""
             # Its patterns only have to find a key; ours must take all of it, and no part of a word.
             sources.append(rf"{{start}}(?{flags}:{pattern.pattern})[A-Za-z0-9]*")
-            hints.append(f"(?{flags}:{_BEYOND_RE2.sub('', pattern.pattern)})")
-    patterns = tuple(re.compile(source.replace("{start}", _START)) for source in sources)
-    return Rule(entry["kind"], entry.get("hint") or "|".join(hints), patterns)
+            hints.append(f"(?{flags}:{pattern.pattern})")
+    sources = [each.replace("{start}", _START).replace("{letter}", _LETTER) for each in sources]
+    hint = entry.get("hint") or _loosened("|".join(hints))
+    return Rule(entry["kind"], hint, tuple(map(re.compile, sources)))
+
+
+def _loosened(pattern: str) -> str:
+    """Matches all that the pattern does. RE2 has no lookahead, and long counts slow it down."""
+    pattern = re.sub(r"\(\?![^()]*\)", "", pattern)
+    return re.sub(r"\{\d{2,}(,\d*)?\}", "{10,}", pattern)
 
 
 class Redactor:
@@ -66,10 +73,19 @@ class Redactor:
         self._rules = load_rules()
 
     def table(self, table: pa.Table) -> pa.Table:
-        for index, column in enumerate(table.columns):
-            if (redacted := self._array(column.combine_chunks())) is not None:
-                table = table.set_column(index, table.field(index), redacted)
-        return table
+        """Redacts each column of texts or of lists of texts."""
+        columns = [column.combine_chunks() for column in table.columns]
+        values = [each.values if pa.types.is_list(each.type) else each for each in columns]
+        texts = {index: each for index, each in enumerate(values) if each.type == pa.string()}
+        # In one array, because RE2 compiles its pattern for each.
+        left = self._array(pa.concat_arrays(list(texts.values())))
+        for index, before in texts.items():
+            column, after, left = columns[index], left[: len(before)], left[len(before) :]
+            if pa.types.is_list(column.type):
+                nulls = column.is_null()
+                after = pa.ListArray.from_arrays(column.offsets, after, column.type, mask=nulls)
+            columns[index] = after
+        return pa.Table.from_arrays(columns, schema=table.schema)
 
     def text(self, text: str, rules: Sequence[Rule] | None = None) -> str:
         """Text that is JSON stays JSON, and keeps its layout."""
@@ -78,15 +94,7 @@ class Redactor:
             return _JSON_STRING.sub(partial(self._json_entry, rules), text)
         return self._plain(text, rules)
 
-    def _array(self, array: pa.Array) -> pa.Array | None:
-        """None if nothing in it changes."""
-        if pa.types.is_list(array.type):
-            values = self._array(array.values)
-            if values is None:
-                return None
-            return pa.ListArray.from_arrays(array.offsets, values, array.type, mask=array.is_null())
-        if not pa.types.is_string(array.type):
-            return None
+    def _array(self, array: pa.Array) -> pa.Array:
         # RE2 picks out the few texts, and the few rules, that Python has to look at.
         rules_at: dict[int, list[Rule]] = {}
         for rule in self._rules:
@@ -94,7 +102,7 @@ class Redactor:
             for position in pc.indices_nonzero(found).to_pylist():
                 rules_at.setdefault(position, []).append(rule)
         if not rules_at:
-            return None
+            return array
         texts: list[str | None] = [None] * len(array)
         for position, rules in rules_at.items():
             texts[position] = self.text(array[position].as_py(), rules)

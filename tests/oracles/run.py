@@ -33,7 +33,7 @@ OFFLINE = {
 }
 
 
-def environment(name, packages, from_conda=()):
+def environment(name, packages, from_conda=(), on_top_of=None):
     """The interpreter of an environment that holds the packages."""
     folder = ROOT / f".venv-{name}"
     python, stamp = folder / "bin" / "python", folder / "installed"
@@ -41,14 +41,19 @@ def environment(name, packages, from_conda=()):
         return python
     print(f"Installing {' '.join(packages)} in {folder.name}", flush=True)
     shutil.rmtree(folder, ignore_errors=True)
-    if from_conda and shutil.which("micromamba"):
+    if on_top_of:
+        subprocess.run([on_top_of, "-m", "venv", "--system-site-packages", folder], check=True)
+    elif from_conda and shutil.which("micromamba"):
         create = ["micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge"]
         subprocess.run([*create, "python=3.12", "pip", *from_conda], check=True)
     else:
         base = os.environ.get("TRAJLAKE_ORACLE_PYTHON") or shutil.which("python3.12")
         if base is None or subprocess.run([base, "-m", "venv", folder]).returncode:
             sys.exit("needs Python 3.12: put python3.12 on the PATH, or set TRAJLAKE_ORACLE_PYTHON")
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *packages], check=True)
+    install = [python, "-m", "pip", "install", "--no-compile"]
+    if shutil.which("uv"):  # seconds, where pip takes minutes
+        install = ["uv", "pip", "install", "--python", python]
+    subprocess.run([*install, "-q", *packages], check=True)
     stamp.write_text(" ".join(packages))
     return python
 
@@ -56,10 +61,12 @@ def environment(name, packages, from_conda=()):
 def main(sources):
     harbor = environment("harbor", HARBOR)
     trainers = environment("trainers", TRAINERS, TORCH)
+    # ms-swift needs a newer `datasets` than LLaMA-Factory allows.
+    swift = environment("swift", ["--no-deps", "datasets==4.8.4"], on_top_of=trainers)
     checks = [
         (harbor, "check_harbor.py", {"kind": "atif"}),
-        (trainers, "check_swift.py", {"trainer": "ms-swift", "mask_failed_calls": True}),
-        (trainers, "check_swift.py", {"kind": "preferences", "trainer": "ms-swift"}),
+        (swift, "check_swift.py", {"trainer": "ms-swift", "mask_failed_calls": True}),
+        (swift, "check_swift.py", {"kind": "preferences", "trainer": "ms-swift"}),
         (trainers, "check_llama_factory.py", {"trainer": "llama-factory", "test_size": 0.1}),
     ]
     failed = []

@@ -25,6 +25,14 @@ _COLUMNS = (
     "`events` and `steps` hold the order, times and usage of its parts. A message with "
     "`is_copied` was replayed from another trajectory, and counts in no total."
 )
+_TRL_FEATURES = {
+    "sft": {"trajectory_id": "string", "messages": "json"},
+    "preferences": {
+        **dict.fromkeys(("chosen_id", "rejected_id"), "string"),
+        **dict.fromkeys(("chosen_score", "rejected_score"), "float64"),
+        **dict.fromkeys(("prompt", "chosen", "rejected"), "json"),
+    },
+}
 _STATISTICS = """
     SELECT
         harness, model, count(*), count(*) FILTER (is_subagent),
@@ -76,16 +84,26 @@ def write_card(
     parts += ["## Sources", _table(["Source", "Revision", "Trajectories"], _sources(job, manifest))]
     # Licence texts are quoted as they are, with their authors' addresses.
     body = redact("\n\n".join(filter(None, parts))) + f"\n\n## Licences\n\n{_licences(job)}\n"
-    front_matter = _front_matter(summary, configurations)
+    front_matter = _front_matter(options, summary, configurations)
     (job.folder / "README.md").write_bytes(f"---\n{front_matter}---\n\n{body}".encode())
 
 
-def _front_matter(summary: ExportSummary, configurations: dict[str, str]) -> str:
+def _front_matter(
+    options: ExportOptions, summary: ExportSummary, configurations: dict[str, str]
+) -> str:
     fields: dict[str, object] = {
         "pretty_name": "Agent trajectories",
         "task_categories": ["text-generation"],
         "tags": ["agent", "trajectories", "tool-use", "trajlake"],
     }
+    if options.trainer == "trl" and options.kind in _TRL_FEATURES:
+        # Declared, because `datasets` would guess them from the first rows alone.
+        types = _TRL_FEATURES[options.kind] | ({"tools": "string"} if options.tools else {})
+        features = [
+            {"name": name, "list" if kind == "json" else "dtype": kind}
+            for name, kind in types.items()
+        ]
+        fields["dataset_info"] = {"features": features}
     if configurations:
         fields["configs"] = [
             {

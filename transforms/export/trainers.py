@@ -24,6 +24,10 @@ def trl_messages(conversation: Conversation) -> list[JsonObject]:
     messages = _system_message(conversation)
     for message in conversation.messages:
         entry: JsonObject = {"role": _role(message), "content": message.content}
+        if message.is_response:
+            # With this key the messages of every row differ in shape, so `datasets` reads them
+            # as JSON. It would otherwise fix their keys by the first rows, and fail on later ones.
+            entry["weight"] = int(not message.is_copied)
         if message.reasoning:
             entry["reasoning_content"] = message.reasoning
         if message.calls:

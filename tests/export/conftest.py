@@ -1,0 +1,31 @@
+import pytest
+
+from tests.export.runs import AWKWARD
+from tests.shared import ROOT, shared
+from tests.support import chat, claude_turn, ingest, write
+
+
+@pytest.fixture(scope="session")
+def varied_lake(tmp_path_factory):
+    """Every case and the sample, with an unmarked fork, a patch and a run without messages."""
+    folder = tmp_path_factory.mktemp("varied")
+    patch = chat("patch", 2)
+    patch["messages"][1]["tool_calls"][0]["function"]["arguments"] = "*** Begin Patch"
+    silent = {"schema_version": "ATIF-v1.7", "agent": {"name": "quiet"}, "steps": []}
+    write(folder / "own/runs.jsonl", [AWKWARD, patch, silent])
+    write(folder / "own/origin.jsonl", claude_turn("origin", 1))
+    write(folder / "own/fork.jsonl", claude_turn("fork", 1, "origin") + claude_turn("fork", 2))
+    ingest([folder / "own", ROOT / "tests/cases", ROOT / "data/sample"], folder / "lake")
+    return folder / "lake"
+
+
+@pytest.fixture(scope="session")
+def real_lake(tmp_path_factory):
+    lake = tmp_path_factory.mktemp("real") / "lake"
+    ingest(shared("traces"), lake)
+    return lake
+
+
+@pytest.fixture(params=["varied_lake", "real_lake"])
+def any_lake(request):
+    return request.getfixturevalue(request.param)

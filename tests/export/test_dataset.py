@@ -1,0 +1,199 @@
+"""The Parquet dataset, its card, and its folder."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from filelock import FileLock
+
+import trajlake
+from tests.export.runs import AWKWARD, export, files, lake_of, rows
+from tests.shared import SHARED
+from tests.support import chat, cli, ingest, query, write
+from trajlake.errors import LakeError, TrajlakeError
+from trajlake.export import shards
+
+pytestmark = pytest.mark.xdist_group("export")
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    return lake_of(tmp_path_factory.mktemp("dataset"), [AWKWARD])
+
+
+def test_a_response_is_one_message(lake, tmp_path):
+    export("parquet", tmp_path / "out", lake)
+    [row] = rows(tmp_path / "out")
+    assert set(trajlake.connect(lake).view("trajectories").columns) - set(row) == {"source_path"}
+    assert [m["role"] for m in row["messages"][:5]] == [
+        "system",
+        "user",
+        "assistant",
+        *["tool"] * 2,
+    ]
+    response, answer = row["messages"][2:4]
+    assert (response["content"], response["reasoning"]) == ("Looking.", "List.\n\nTwice.")
+    assert response["tool_calls"] == [
+        {"id": "a", "name": "bash", "arguments": '{"c":"ls"}'},
+        {"id": "b", "name": "bash", "arguments": "{}"},
+    ]
+    assert (answer["tool_call_id"], answer["content"], answer["step"]) == ("b", "second", 1)
+
+
+def test_datasets_loads_one_split_streamed_and_not(any_lake, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "ROW_GROUP_BYTES", 20_000)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 200_000)
+    export("parquet", tmp_path / "out", any_lake)
+    assert len(os.listdir(tmp_path / "out/data")) > 1
+    script = """if True:
+        import datasets, json
+        for streaming in (False, True):
+            [split] = datasets.load_dataset("out", streaming=streaming).values()
+            messages = [row["messages"] for row in split.select_columns("messages")]
+            calls = [c for ms in messages for m in ms for c in m["tool_calls"] or ()]
+            [json.loads(c["arguments"] or "{}") for c in calls]
+            print(len(messages), len(calls))
+    """
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hf")}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=offline)
+    [(count,)] = query(any_lake, "SELECT count(*) FROM trajectories")
+    [(calls,)] = query(any_lake, "SELECT count(*) FROM events WHERE kind = 'tool_call'")
+    assert printed.decode().splitlines() == [f"{count} {calls}"] * 2
+
+
+def test_flat_tables_equal_the_views(varied_lake, tmp_path):
+    export("parquet", tmp_path / "out", varied_lake, layout="tables", test_size=0.3)
+    connection = trajlake.connect(varied_lake)
+    for table in ("trajectories", "events", "steps", "tool_calls"):
+        view = connection.view(table)
+        columns = ", ".join(f'"{name}"' for name in view.columns if name != "source_path")
+        written = connection.read_parquet(str(tmp_path / "out/data" / table / "*"))
+        expected = view.select(columns).order("ALL").fetchall()
+        assert written.select(columns).order("ALL").fetchall() == expected, table
+    with pytest.raises(TrajlakeError, match="flat table"):
+        ingest(tmp_path / "out", tmp_path / "back")
+
+
+@pytest.mark.parametrize("kind", ["parquet", "sft", "preferences", "atif"])
+def test_a_moved_lake_gives_the_same_bytes_and_no_path(kind, varied_lake, tmp_path):
+    shutil.copytree(varied_lake, tmp_path / "moved")
+    options = {"test_size": 0.2, "dedupe": True, "max_per_task": 3}
+    options["where"] = f"source_path <> '{varied_lake.parent}/own/none'"
+    export(kind, tmp_path / "one", varied_lake, **options)
+    export(kind, tmp_path / "two", tmp_path / "moved", **options)
+    written = files(tmp_path / "one")
+    assert written == files(tmp_path / "two")
+    text = str(rows(tmp_path / "one")) + b"".join(written.values()).decode("latin-1")
+    for path in (varied_lake.parent, tmp_path, SHARED, os.getcwd()):
+        assert str(path) not in text
+
+
+def test_the_card(tmp_path):
+    write(tmp_path / "skill_library/demo/SKILL.md", b"---\nname: demo\n---\nBody")
+    write(tmp_path / "skill_library/demo/LICENSE", b"Copyright someone@example.org\n```\nTerms.")
+    records = [chat("a", 2, model="<b>|x"), chat("b", 3), chat("c")]
+    ingest([write(tmp_path / "runs.jsonl", records), tmp_path / "skill_library"], tmp_path / "lake")
+    manifest = json.loads((tmp_path / "lake/manifest.json").read_text())
+    export("parquet", tmp_path / "out", tmp_path / "lake", where="n_steps > 1", redact=True)
+    _, front_matter, card = (tmp_path / "out/README.md").read_text().split("---\n", 2)
+    [config] = yaml.safe_load(front_matter)["configs"]
+    assert config["data_files"] == [{"split": "train", "path": "data/train-*"}]
+    assert "--where 'n_steps > 1' --redact" in card
+    assert "| all | all | 2 | 0 | 5 | 3 |" in card
+    assert "| runs | unknown | 2 |" in card
+    assert manifest["tokenizer"] in card
+    assert "````text\nCopyright someone@example.org\n```\nTerms.\n````" in card
+    assert "| <b>" not in card
+
+
+def test_only_an_earlier_export_is_replaced_and_only_when_asked(lake, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    export("atif", out, lake)
+    with pytest.raises(TrajlakeError, match="pass --overwrite"):
+        export("parquet", out, lake)
+    export("parquet", out, lake, overwrite=True)
+    assert os.listdir(out / "data") == ["train-00000-of-00001.parquet"]
+    write(out / "data/notes.txt", b"mine")
+    write(tmp_path / "papers/README.md", b"mine")
+    before = files(tmp_path)
+    for target, cause in [
+        (out, "holds data/notes.txt"),
+        (tmp_path / "papers", "no earlier export"),
+        (tmp_path / "papers/README.md", "is a file"),
+        (lake, "holds the lake"),
+        (lake.parent, "holds the lake"),
+        (lake / "events/out", "part of the lake"),
+    ]:
+        with pytest.raises(TrajlakeError, match=cause):
+            export("parquet", target, lake, overwrite=True)
+    assert files(tmp_path) == before
+
+
+def test_a_failed_export_leaves_the_earlier_one(lake, tmp_path):
+    damaged = shutil.copytree(lake, tmp_path / "damaged")
+    export("parquet", tmp_path / "exports/out", lake)
+    before = files(tmp_path / "exports")
+    for path in (damaged / "events").rglob("*.parquet"):
+        if pq.read_metadata(path).num_rows:
+            start = pq.read_metadata(path).row_group(0).column(7).data_page_offset
+            data = path.read_bytes()
+            path.write_bytes(data[:start] + bytes(40) + data[start + 40 :])
+    with pytest.raises(LakeError, match="trajlake check"):
+        export("parquet", tmp_path / "exports/out", damaged, overwrite=True)
+    assert files(tmp_path / "exports") == before
+    assert os.listdir(tmp_path / "exports") == ["out"]
+
+
+def test_what_a_killed_export_left_is_cleared_but_not_a_running_one(lake, tmp_path):
+    half_written = write(tmp_path / ".out.exporting/new/data/train-00007.parquet", b"half")
+    running = FileLock(tmp_path / ".out.exporting/lock")
+    with running, pytest.raises(TrajlakeError, match="another export"):
+        export("parquet", tmp_path / "out", lake)
+    assert half_written.exists()
+    export("parquet", tmp_path / "out", lake)
+    assert os.listdir(tmp_path) == ["out"]
+    assert len(rows(tmp_path / "out")) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["parquet", "--where", "n_steps > 99"], 1, "no trajectory matches"),
+        (["atif", "--where", "nsteps > 1"], 1, "nsteps"),
+        (["sft", "--max-tokens", "1"], 1, "longer than --max-tokens (1)"),
+        (["parquet", "--test-size", "0.5"], 1, "one task"),
+        (["parquet", "--test-size", "10"], 2, "between 0 and 1"),
+        (["preferences", "--for", "llama-factory"], 2, "one message a side"),
+    ],
+)
+def test_a_wrong_call_is_one_line_and_writes_nothing(arguments, status, cause, lake, tmp_path):
+    result = cli("export", *arguments, tmp_path / "out", "--lake", lake)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
+    assert cause in result.stderr
+    assert os.listdir(tmp_path) == []
+
+
+def test_the_command_reports_in_json_without_importing_prefect(lake, tmp_path):
+    arguments = ("export", "sft", tmp_path / "out", "--lake", lake, "--json")
+    result = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert json.loads(result.stdout)["rows"] == {"train": 1}
+    assert "pyarrow" in result.stderr
+    assert "prefect" not in result.stderr
+
+
+def test_the_flow_writes_what_the_command_does(lake, tmp_path, prefect_api_url):
+    script = (
+        "import sys; from trajlake.flows.export import export;"
+        "print(export(kind='parquet', out=sys.argv[1], lake=sys.argv[2], overwrite=True).rows)"
+    )
+    env = os.environ | {"PREFECT_API_URL": prefect_api_url}
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a", lake], env=env)
+    assert printed.strip() == b"{'train': 1}"
+    export("parquet", tmp_path / "b", lake)
+    assert files(tmp_path / "a") == files(tmp_path / "b")

@@ -1,0 +1,78 @@
+"""Export, then ingest, gives the lake again."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.export.runs import AWKWARD, export, lake_of, rows
+from tests.support import ingest, query, write
+
+pytestmark = pytest.mark.xdist_group("export")
+
+# What says how a row was read, and what only a catalog can tell.
+PROVENANCE = "format, task_match, ingested_at, source_path, source_offset"
+
+
+def assert_same(first, second, *queries):
+    for sql in queries:
+        expected = query(first, f"FROM ({sql}) ORDER BY ALL")
+        assert expected
+        assert query(second, f"FROM ({sql}) ORDER BY ALL") == expected, sql
+
+
+def test_parquet_keeps_every_row_of_every_table(any_lake, tmp_path):
+    export("parquet", tmp_path / "out", any_lake, test_size=0.3)
+    ingest(tmp_path / "out", tmp_path / "back", strict=True)
+    trajectories = f"SELECT * EXCLUDE ({PROVENANCE}) FROM trajectories"
+    assert_same(any_lake, tmp_path / "back", trajectories, "FROM events", "FROM steps")
+
+
+def test_atif_keeps_ids_links_steps_calls_results_and_tokens(any_lake, tmp_path):
+    summary = export("atif", tmp_path / "out", any_lake)
+    assert summary.left_out == {}
+    ingest(tmp_path / "out", tmp_path / "back", strict=True)
+    # ATIF has no place for unmodelled records, and it orders a step's parts its own way.
+    reshaped = "n_events, content_hash, tool_definitions, started_at, ended_at"
+    assert_same(
+        any_lake,
+        tmp_path / "back",
+        f"SELECT * EXCLUDE ({PROVENANCE}, {reshaped}) FROM trajectories",
+        "FROM steps",
+        """SELECT trajectory_id, step, kind, text, is_copied, tool_name, is_error, exit_code
+        FROM events WHERE text <> ''""",
+        """SELECT trajectory_id, step, tool_call_id, tool_name, arguments, result, duration_ms
+        FROM tool_calls""",
+    )
+
+
+def test_an_export_read_into_its_own_lake_adds_nothing(tmp_path):
+    lake = lake_of(tmp_path, [AWKWARD])
+    for kind in ("parquet", "atif"):
+        export(kind, tmp_path / kind, lake)
+        ingest(tmp_path / kind, lake)
+    assert query(lake, "SELECT count(*) FROM trajectories") == [(1,)]
+    assert query(lake, "SELECT count(*) FROM duplicates") == [(2,)]
+
+
+def test_edited_messages_win_over_the_events_beside_them(tmp_path):
+    export("parquet", tmp_path / "out", lake_of(tmp_path, [AWKWARD]))
+    [row] = rows(tmp_path / "out")
+    row["messages"][1]["content"] = "Count the files, and say how."
+    del row["messages"][0]
+    schema = pq.read_schema(next((tmp_path / "out/data").iterdir()))
+    pq.write_table(pa.Table.from_pylist([row], schema), tmp_path / "edited.parquet")
+    ingest(tmp_path / "edited.parquet", tmp_path / "back")
+    assert query(tmp_path / "back", "SELECT n_steps, n_tool_calls FROM trajectories") == [(4, 4)]
+    first = query(tmp_path / "back", "SELECT text FROM events WHERE seq = 0")
+    assert first == [("Count the files, and say how.",)]
+
+
+def test_an_id_from_an_edited_file_is_no_path(tmp_path):
+    export("atif", tmp_path / "out", lake_of(tmp_path, [AWKWARD]))
+    [document] = rows(tmp_path / "out")
+    edited = json.dumps(document | {"trajectory_id": "a/../../b"}).encode()
+    ingest(write(tmp_path / "edited.json", edited), tmp_path / "back")
+    export("atif", tmp_path / "again", tmp_path / "back")
+    assert [each["trajectory_id"] for each in rows(tmp_path / "again")] == ["a/../../b"]
