@@ -1,6 +1,6 @@
 import pytest
 
-from tests.export.runs import AWKWARD
+from tests.export.runs import AWKWARD, attempt
 from tests.shared import ROOT, shared
 from tests.support import chat, claude_turn, ingest, write
 
@@ -11,8 +11,9 @@ def varied_lake(tmp_path_factory):
     folder = tmp_path_factory.mktemp("varied")
     patch = chat("patch", 2)
     patch["messages"][1]["tool_calls"][0]["function"]["arguments"] = "*** Begin Patch"
+    attempts = [attempt(f"try {n}", n % 2, f"task {n // 2}", f"Do {n // 2}.") for n in range(6)]
     silent = {"schema_version": "ATIF-v1.7", "agent": {"name": "quiet"}, "steps": []}
-    write(folder / "own/runs.jsonl", [AWKWARD, patch, silent])
+    write(folder / "own/runs.jsonl", [AWKWARD, patch, silent, *attempts])
     write(folder / "own/origin.jsonl", claude_turn("origin", 1))
     write(folder / "own/fork.jsonl", claude_turn("fork", 1, "origin") + claude_turn("fork", 2))
     ingest([folder / "own", ROOT / "tests/cases", ROOT / "data/sample"], folder / "lake")

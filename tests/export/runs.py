@@ -58,6 +58,16 @@ AWKWARD = {
 }
 
 
+def attempt(name, reward, task="t", prompt="Solve.", **fields):
+    messages = [
+        user(prompt),
+        assistant(call("a", c=name)),
+        user(result("a", "ok")),
+        assistant(name),
+    ]
+    return {"session_id": name, "task_id": task, "reward": reward, "messages": messages, **fields}
+
+
 def lake_of(folder, records):
     ingest(write(folder / "runs.jsonl", records), folder / "lake")
     return folder / "lake"

@@ -11,6 +11,7 @@ from tests.export.runs import (
     AWKWARD,
     TOOLS,
     assistant,
+    attempt,
     call,
     export,
     lake_of,
@@ -164,16 +165,6 @@ def test_listings_of_each_harness(skills):
     event = {"kind": "system", "role": "system", "skills": None, "call_seq": None}
     [kept] = without_skills([event | {"text": f"Before.\n\n{skills}\n\n{own}"}], set())
     assert kept["text"].split() == f"Before. {own}".split()
-
-
-def attempt(name, reward, task="t", prompt="Solve.", **fields):
-    messages = [
-        user(prompt),
-        assistant(call("a", c=name)),
-        user(result("a", "ok")),
-        assistant(name),
-    ]
-    return {"session_id": name, "task_id": task, "reward": reward, "messages": messages, **fields}
 
 
 def test_preferences_pair_best_with_worst_of_one_task(tmp_path):

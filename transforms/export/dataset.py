@@ -85,6 +85,7 @@ def _tool_calls(batch: Batch) -> pa.Table:
         {name: calls[name] for name in (*named, "tool_call_id", "tool_name", "tool_family")}
         | {"arguments": calls["text"], "result": answers["text"]}
         | {name: answers[name] for name in ("is_error", "exit_code", "duration_ms")}
+        | {"result_seq": answers["seq"]}
     )
 
 
