@@ -1,6 +1,6 @@
 """Streams the chosen trajectories out of a lake, one row group of events at a time.
 
-DuckDB joins and sorts only the short columns. Text is read straight from the stored row groups,
+DuckDB holds a short row for each trajectory. All else is read straight from the stored row groups,
 so memory depends on the size of a row group and not on that of the lake.
 """
 
@@ -15,11 +15,13 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from trajlake.errors import LakeError, cause_of
+from trajlake.lake.layout import PARTITIONED_TABLES
 from trajlake.lake.parquet import schema_of
 from trajlake.lake.snapshot import Snapshot
 from trajlake.transforms.export.batch import Batch
 
 _LONG_TEXTS = ["prompt", "final_output", "tool_definitions", "extra"]
+_PARTITION = ("harness", "model")
 _RENUMBERED = ("turn", "step", "is_copied")
 _SESSION_LINKS = ["parent_session_id", "forked_from_session_id"]
 
@@ -30,6 +32,7 @@ _PLAN = """
         coalesce(of_events.part, -1 - of_rows.part) AS part,
         coalesce(of_events.position, of_rows.position) AS position,
         of_rows.part AS text_part,
+        if(replay.row_key IS NULL, of_steps.part, NULL) AS step_part,
         chosen.row_key, chosen.split, chosen.parent_session_id,
         coalesce(chosen.forked_from_session_id, origin.session_id) AS forked_from_session_id,
         replay.row_key IS NOT NULL AS is_replay,
@@ -39,13 +42,14 @@ _PLAN = """
     JOIN trajectories USING (trajectory_id)
     JOIN export_trajectories_at AS of_rows ON of_rows.row_key = chosen.row_key
     LEFT JOIN export_events_at AS of_events ON of_events.row_key = chosen.row_key
+    LEFT JOIN export_steps_at AS of_steps ON of_steps.row_key = chosen.row_key
     LEFT JOIN export_runs AS origin ON origin.trajectory_id = chosen.forked_from_id
     LEFT JOIN ({replay_trajectories}) AS replay ON replay.row_key = chosen.row_key
     ORDER BY 1, 2;
 
-    CREATE TEMP TABLE export_steps AS
-    SELECT plan.part, plan.position, plan.split, steps.*
-    FROM steps JOIN export_plan AS plan USING (trajectory_id)
+    CREATE TEMP TABLE export_replay_steps AS
+    SELECT plan.part, plan.row_key, steps.*
+    FROM steps JOIN (FROM export_plan WHERE is_replay) AS plan USING (trajectory_id)
     ORDER BY plan.part;
 
     CREATE TEMP TABLE export_replays AS
@@ -58,7 +62,7 @@ _PLAN = """
 class LakeReader:
     def __init__(self, snapshot: Snapshot, connection: DuckDBPyConnection) -> None:
         self._snapshot, self._connection = snapshot, connection
-        self._parts = {table: self._locate(table) for table in ("trajectories", "events")}
+        self._parts = {table: self._locate(table) for table in PARTITIONED_TABLES}
         replays = {name: snapshot.select(name) for name in ("replay_trajectories", "replay_events")}
         connection.execute(_PLAN.format(**replays))
         self._columns = {
@@ -66,36 +70,52 @@ class LakeReader:
         }
         self._columns["trajectories"].remove("source_path")
         self._columns["trajectories"] += _SESSION_LINKS
-        # Neighbouring row groups of events mostly belong to one row group of trajectories.
+        # Neighbouring row groups of events mostly share a row group of each other table.
         self._texts_of = lru_cache(2)(
             lambda part: self._read("trajectories", part, ["row_key", *_LONG_TEXTS])
+        )
+        self._steps_of = lru_cache(2)(
+            lambda part: self._read("steps", part, self._stored_columns("steps"))
         )
 
     def batches(self) -> Iterator[Batch]:
         query = "SELECT DISTINCT part FROM export_plan ORDER BY part < 0, abs(part)"
         for (part,) in self._connection.execute(query).fetchall():
             plan = self._query("FROM export_plan WHERE part = ? ORDER BY position", part)
-            steps = self._query("FROM export_steps WHERE part = ? ORDER BY position, step", part)
-            events = self._events(part, plan)
+            events, steps = self._events(part, plan), self._steps(part, plan)
             splits = sorted(set(plan["split"].to_pylist()))
             for split in splits:
                 own_plan = plan.filter(pc.equal(plan["split"], split))
                 yield self._batch(split, own_plan, events, steps)
 
     def _batch(self, split: str, plan: pa.Table, events: pa.Table, steps: pa.Table) -> Batch:
-        events = _where_in(events, "row_key", plan["row_key"])
-        steps = _where_in(steps, "position", plan["position"])
-        owners = pc.index_in(events["row_key"], plan["row_key"])
-        for name in ("harness", "model"):
-            events = events.append_column(name, plan[name].take(owners))
+        events, steps = (_of_plan(table, plan) for table in (events, steps))
         return Batch(
             split,
             self._with_texts(plan).select(self._columns["trajectories"]),
             events.select(self._columns["events"]),
             steps.select(self._columns["steps"]),
             _counts(events["row_key"], plan["row_key"]),
-            _counts(steps["position"], plan["position"]),
+            _counts(steps["row_key"], plan["row_key"]),
         )
+
+    def _stored_columns(self, view: str) -> list[str]:
+        return ["row_key", *(name for name in self._columns[view] if name not in _PARTITION)]
+
+    def _steps(self, part: int, plan: pa.Table) -> pa.Table:
+        empty = schema_of("steps").empty_table().select(self._stored_columns("steps"))
+        stored = plan.filter(plan["step_part"].is_valid())
+        tables = [
+            _where_in(self._steps_of(each), "row_key", stored["row_key"])
+            for each in sorted(set(stored["step_part"].to_pylist()))
+        ]
+        if pc.any(plan["is_replay"]).as_py():
+            renumbered = self._query("FROM export_replay_steps WHERE part = ?", part)
+            tables.append(renumbered.select(empty.column_names).cast(empty.schema))
+        steps = pa.concat_tables([empty, *tables])
+        owners = pc.index_in(steps["row_key"], plan["row_key"])
+        order = pa.table({"owner": owners, "step": steps["step"]})
+        return steps.take(pc.sort_indices(order, [("owner", "ascending"), ("step", "ascending")]))
 
     def _with_texts(self, plan: pa.Table) -> pa.Table:
         parts = sorted(set(plan["text_part"].to_pylist()))
@@ -111,10 +131,10 @@ class LakeReader:
         return pa.table({name: plan[name] for name in plan.column_names} | columns)
 
     def _events(self, part: int, plan: pa.Table) -> pa.Table:
-        stored = [name for name in self._columns["events"] if name not in ("harness", "model")]
+        stored = self._stored_columns("events")
         if part < 0:
-            return schema_of("events").empty_table().select(["row_key", *stored])
-        events = self._read("events", part, ["row_key", *stored])
+            return schema_of("events").empty_table().select(stored)
+        events = self._read("events", part, stored)
         if not pc.any(plan["is_replay"]).as_py():
             return events
         replays = self._query("FROM export_replays WHERE part = ?", part)
@@ -165,6 +185,15 @@ class LakeReader:
 
     def _query(self, sql: str, part: int) -> pa.Table:
         return self._connection.sql(sql, params=[part]).to_arrow_table()
+
+
+def _of_plan(table: pa.Table, plan: pa.Table) -> pa.Table:
+    """The rows of the plan's trajectories, with the columns that are only folder names."""
+    table = _where_in(table, "row_key", plan["row_key"])
+    owners = pc.index_in(table["row_key"], plan["row_key"])
+    for name in _PARTITION:
+        table = table.append_column(name, plan[name].take(owners))
+    return table
 
 
 def _where_in(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Table:
