@@ -10,6 +10,7 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/trajlake run data/sample --lake demo-lake
 	$(BIN)/trajlake stats --lake demo-lake
+	@echo "These figures are of generated data, not of SkillGym. Try: $(BIN)/trajlake report --lake demo-lake"
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -n auto --dist loadgroup -q -rs $(TESTS)
@@ -26,6 +27,9 @@ bench: .venv/installed-dev
 
 kill-test: .venv/installed-dev
 	$(BIN)/python -m tests.kill9 --kills 100
+
+oracles: .venv/installed-dev
+	$(BIN)/python -m tests.oracles.run
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("trajlake needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -6,10 +6,10 @@ from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from trajlake.transforms.jsonio import Json, JsonObject, dumps
+from trajlake.transforms.jsonio import Json, JsonObject, dumps, fingerprint
 
 _MAX_COUNT = 2**48  # far above any real count, and sums of these stay inside 64 bits
-_MAX_SLUG = 60
+_MAX_SLUG = 80  # bytes, each of which takes up to three in a folder name
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_5000 = 1e11  # in seconds; a larger number counts milli-, micro- or nanoseconds
 _TRUE = {"true", "yes", "pass", "passed", "success", "succeeded", "resolved", "1"}
@@ -151,9 +151,9 @@ def harness_slug(name: str | None) -> str | None:
 
 
 def _slug(name: str) -> str | None:
-    # Slugs name folders, so their length in bytes is bounded.
-    slug = re.sub(r"(?:[^\w.]|_)+", "-", name).encode()[:_MAX_SLUG].decode(errors="ignore")
-    slug = slug.strip("-.")
+    slug = re.sub(r"(?:[^\w.]|_)+", "-", name).strip("-.")
+    if len(slug.encode()) > _MAX_SLUG:  # it names a folder; the hash keeps long names apart
+        slug = f"{slug.encode()[: _MAX_SLUG - 9].decode(errors='ignore')}-{fingerprint(slug)[:8]}"
     return None if slug in _NO_NAME else slug
 
 

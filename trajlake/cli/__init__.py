@@ -9,6 +9,7 @@ import typer
 
 from trajlake.cli.output import print_error
 from trajlake.errors import TrajlakeError, UsageError
+from trajlake.startup import go_without_pandas
 
 # Each is a module here, whose `command` is a function or, for a group, a Typer.
 COMMANDS = (
@@ -49,7 +50,10 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if not any(each.startswith("--dask") for each in arguments):  # Dask compares packages
+            go_without_pandas()
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
         build_app(named or COMMANDS)(arguments, prog_name="trajlake")

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from trajlake.cli.options import AsJson, Lake, Where
-from trajlake.cli.output import counted, one_line, print_warning
+from trajlake.cli.output import one_line, print_warning
 from trajlake.export.options import ExportOptions, ExportSummary, Kind, Layout, SplitBy, Trainer
+from trajlake.presenting import counted
 
 command = typer.Typer(
     no_args_is_help=True,

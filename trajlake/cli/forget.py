@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from trajlake.cli.options import Lake, Wait
-from trajlake.cli.output import counted, one_line
+from trajlake.cli.output import one_line
 from trajlake.config import lake_location
 from trajlake.lake.upkeep import find_sources, forget
 from trajlake.lake.writer import open_writer
+from trajlake.presenting import counted
 
 
 def command(

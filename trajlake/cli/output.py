@@ -31,7 +31,3 @@ def print_warning(message: str) -> None:
 def print_note(message: str) -> None:
     sys.stdout.flush()
     print(one_line(message), file=sys.stderr)
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

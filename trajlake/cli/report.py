@@ -7,8 +7,9 @@ import typer
 
 from trajlake.api import connect
 from trajlake.cli.options import Lake, Where
-from trajlake.cli.output import counted, one_line, print_note, print_warning
+from trajlake.cli.output import one_line, print_note, print_warning
 from trajlake.html.report import write_report
+from trajlake.presenting import counted
 from trajlake.warehouse.errors import sql_errors
 
 

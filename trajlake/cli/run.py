@@ -12,10 +12,11 @@ import typer
 
 from trajlake.api import ingest_with
 from trajlake.cli.options import AsJson, ConfigFile, Lake, Sources, Wait, Workers
-from trajlake.cli.output import counted, one_line, print_error, print_warning
+from trajlake.cli.output import one_line, print_error, print_warning
 from trajlake.ingest.options import run_options
 from trajlake.ingest.run import Progress
 from trajlake.ingest.summary import RunSummary
+from trajlake.presenting import counted
 
 _SHOWN = 20
 
@@ -91,8 +92,9 @@ def _describe(summary: RunSummary, lake: str | None) -> Iterator[str]:
         yield f"Nothing new to ingest ({passed_over}), in {summary.seconds:.1f} s."
     else:
         yield f"Read {counted(summary.files, 'file')} ({passed_over}) in {summary.seconds:.1f} s."
-        subagents = f", {summary.subagents:,} of them subagents" * bool(summary.subagents)
-        yield f"  {trajectories}{subagents}"
+        runs = counted(summary.trajectories - summary.subagents, "run")
+        parts = f" ({runs} and {counted(summary.subagents, 'subagent')})"
+        yield f"  {trajectories}{parts if summary.subagents else ''}"
         yield f"  {counted(summary.rejects, 'rejected record')}"
     if summary.catalog_rows:
         yield f"  {counted(summary.catalog_rows, 'catalog row')}"

@@ -7,10 +7,11 @@ import typer
 
 from trajlake.cli.formats import Rows, write_rows
 from trajlake.cli.options import Format, Lake, Where
-from trajlake.cli.output import counted, one_line, print_note
+from trajlake.cli.output import one_line, print_note
 from trajlake.config import lake_location
 from trajlake.errors import UsageError
 from trajlake.lake.snapshot import open_snapshot
+from trajlake.presenting import counted
 from trajlake.reading.search import search
 from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.errors import check_text, sql_errors

@@ -15,6 +15,7 @@ from trajlake.cli.output import safe
 from trajlake.config import lake_location
 from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.lake.snapshot import open_snapshot, sql_string
+from trajlake.presenting import replacing
 from trajlake.warehouse.analyses import analyses
 from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.errors import check_text, sql_errors
@@ -164,24 +165,13 @@ def _write_file(
     format_name: FormatName | None,
     exact: bool,
 ) -> None:
-    """A query that fails half way leaves the file as it was."""
-    is_device = path.exists() and not path.is_file()
-    target = path if is_device else path.resolve()
-    draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
+    with replacing(path) as draft:
         with draft.open("w", encoding="utf-8", newline="") as out:
             if format_name:
                 rows = Rows.of(connection.execute(sql))
-                write_rows(rows, format_name, out, exact=exact, is_file=not is_device)
+                write_rows(rows, format_name, out, exact=exact, is_file=draft.is_file())
         if not format_name:
             _write_parquet(connection, sql, draft)
-        if not is_device:
-            draft.replace(target)
-    except OSError as error:
-        raise TrajlakeError(f"{path}: {cause_of(error)}") from None
-    finally:
-        if not is_device and draft.exists():
-            draft.unlink()
 
 
 def _write_parquet(connection: duckdb.DuckDBPyConnection, sql: str, path: Path) -> None:

@@ -9,10 +9,11 @@ import typer
 from rich.filesize import decimal
 
 from trajlake.cli.options import AsJson, ConfigFile, Lake
-from trajlake.cli.output import counted, one_line
+from trajlake.cli.output import one_line
 from trajlake.config import lake_location, load_config
 from trajlake.lake.snapshot import open_snapshot
 from trajlake.lake.status import lake_status
+from trajlake.presenting import counted
 
 _SOURCES_SHOWN, _RUNS_SHOWN = 20, 5
 _ADVICE = {

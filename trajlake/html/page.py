@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -12,8 +11,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from trajlake.errors import TrajlakeError, cause_of
+from trajlake.errors import TrajlakeError
 from trajlake.html import formats
+from trajlake.presenting import counted, replacing
 
 _HERE = Path(__file__).parent
 # Only the scripts named by hash run, and nothing loads. Plotly sets its styles inline.
@@ -35,7 +35,8 @@ def write_page(path: Path, name: str, **context: object) -> None:
         made_at=datetime.now(UTC),
         **context,
     )
-    _replace(path, page.encode("utf-8", "replace"))
+    with replacing(path) as draft:
+        draft.write_bytes(page.encode("utf-8", "replace"))
 
 
 @cache
@@ -48,7 +49,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": formats.cell, "counted": formats.counted}
+    environment.filters |= {"cell": formats.cell, "counted": counted}
     environment.policies["json.dumps_kwargs"] = {
         "ensure_ascii": False,
         "separators": (",", ":"),
@@ -76,21 +77,3 @@ def _plotly() -> str:
 
 def _script_hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A failed write leaves the old file as it was."""
-    try:
-        if path.exists() and not path.is_file():  # a pipe takes it as it is; a folder refuses
-            path.write_bytes(content)
-            return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".trajlake-{os.getpid()}.tmp")
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TrajlakeError(f"cannot write {path}: {cause_of(error)}") from error

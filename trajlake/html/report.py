@@ -9,9 +9,10 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.html import sections
 from trajlake.html.charts import ask
-from trajlake.html.formats import UNKNOWN, compact, counted, without_paths
+from trajlake.html.formats import UNKNOWN, compact, without_paths
 from trajlake.html.page import write_page
 from trajlake.html.quality import quality
+from trajlake.presenting import counted
 from trajlake.skillgym import compare, holds_release
 from trajlake.warehouse.filters import narrow
 

@@ -6,8 +6,8 @@ from textwrap import dedent
 from typing import Any
 
 from trajlake.html.charts import KINDS, MOST_ROWS, Answer, Chart
-from trajlake.html.formats import counted
 from trajlake.html.histograms import histogram
+from trajlake.presenting import counted
 
 _MOST_TILES = 300
 _FEWEST_CALLS = 10  # a rate from fewer says little

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from trajlake.errors import TrajlakeError, TransientError
 from trajlake.ingest.shard import Job, Receipt, Shard
+from trajlake.startup import go_without_pandas
 
 
 class WorkerDied(TransientError):
@@ -112,6 +113,7 @@ def _serve() -> None:
         finally:
             os._exit(0)
 
+    go_without_pandas()
     from trajlake.ingest.normalize import normalize_shard
 
     threading.Thread(target=listen, daemon=True).start()
