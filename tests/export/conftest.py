@@ -27,6 +27,6 @@ def real_lake(tmp_path_factory):
     return lake
 
 
-@pytest.fixture(params=["varied_lake", "real_lake"])
+@pytest.fixture(params=["varied_lake", pytest.param("real_lake", marks=pytest.mark.slow)])
 def any_lake(request):
     return request.getfixturevalue(request.param)

@@ -9,7 +9,7 @@ import trl
 from transformers.utils.chat_template_utils import render_jinja_template
 from trl.data_utils import is_conversational
 
-# Those that keep the reasoning of earlier turns: one writes a call as JSON, one as tags.
+# One writes a call as JSON, one as tags. Only the first keeps the reasoning of earlier turns.
 TEMPLATES = {"qwen3_training": '{{"name": "{}"', "glm4moe_training": "<tool_call>{}"}
 
 
@@ -39,6 +39,8 @@ def check(trajectory_id, messages, row):
         for tool in set(called):
             assert text.count(call_opening.format(tool)) >= called.count(tool), (name, tool)
         for kind, _, logged in pieces[trajectory_id]:
+            if kind == "reasoning" and name != "qwen3_training":
+                continue
             for value in [logged.strip()] if kind == "reasoning" else arguments_of(logged):
                 as_json = json.dumps(value, ensure_ascii=False)
                 assert as_json in text or str(value) in text, (name, trajectory_id, value)

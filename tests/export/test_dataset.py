@@ -187,6 +187,7 @@ def test_the_command_reports_in_json_without_importing_prefect(lake, tmp_path):
     assert "prefect" not in result.stderr
 
 
+@pytest.mark.slow
 def test_the_flow_writes_what_the_command_does(lake, tmp_path, prefect_api_url):
     script = (
         "import sys; from trajlake.flows.export import export;"

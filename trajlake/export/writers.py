@@ -79,6 +79,8 @@ class RunWriter(Writer):
                 self.write_run(run, batch.split)
             except Inexpressible as reason:
                 self.job.leave_out(run.row["trajectory_id"], str(reason))
+            except RecursionError:
+                self.job.leave_out(run.row["trajectory_id"], "JSON that is nested too deeply")
 
     @abstractmethod
     def write_run(self, run: Run, split: str) -> None: ...

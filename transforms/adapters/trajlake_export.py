@@ -78,6 +78,8 @@ def _take_from_extra(event: Event) -> None:
         event.tool_call_id = as_label(extra.pop("logged_id"))
     if extra.pop("has_no_arguments", False):
         event.text = None
+    if "tool_name" in extra:
+        event.tool_name = as_label(extra.pop("tool_name"))
     if "duration_ms" in extra:
         event.duration_ms = as_count(extra.pop("duration_ms"))
     if event.call is not None:

@@ -163,6 +163,8 @@ class _Steps:
         # A fork's own result can answer a call in its copied history.
         if entry is None or bool(entry.get("is_copied_context")) != event["is_copied"]:
             entry, call_id = self._entry("system", event), None
+        if call_id is None:
+            facts |= _known(tool_name=event["tool_name"], logged_id=event["tool_call_id"])
         content = event["text"] if call_id else event["text"] or ""
         result = _known(source_call_id=call_id, content=content, extra=facts or None)
         entry.setdefault("observation", {"results": []})["results"].append(result)

@@ -64,7 +64,7 @@ def _pairs(
 
 def trl_pair(chosen: Conversation, rejected: Conversation) -> JsonObject:
     def answer(conversation: Conversation) -> list[JsonObject]:
-        return trl_messages(Conversation(messages=conversation.messages[1:]))
+        return trl_messages(replace(conversation, system="", messages=conversation.messages[1:]))
 
     return {
         "prompt": trl_messages(replace(chosen, messages=chosen.messages[:1])),

@@ -32,7 +32,11 @@ def trl_messages(conversation: Conversation) -> list[JsonObject]:
             entry["reasoning_content"] = message.reasoning
         if message.calls:
             entry["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": _function(call)}
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": _within_64_bits(_function(call), conversation.notes),
+                }
                 for call in message.calls
             ]
         messages.append(entry)
@@ -143,6 +147,18 @@ def _role(message: Message) -> str:
 
 def _function(call: Call) -> Json:
     return {"name": call.name, "arguments": call.arguments}
+
+
+def _within_64_bits(value: Json, notes: set[str]) -> Json:
+    """One longer integer would keep `datasets` from loading the whole file."""
+    if isinstance(value, dict):
+        return {key: _within_64_bits(item, notes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_within_64_bits(item, notes) for item in value]
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
+        notes.add("an integer beyond 64 bits in a call's arguments is written as text")
+        return str(value)
+    return value
 
 
 def _note_copies(conversation: Conversation) -> None:
