@@ -2,7 +2,8 @@
 
 Every copy has its own ids and its own tag in each text, so nothing is a duplicate or a replay and
 no cache of whole texts can hit. Copies of one log are a whole round of the others apart, which is
-further than zstd looks back in a Parquet page.
+further than zstd looks back in a Parquet page. Words do recur more than in real data, and toktok
+counts familiar text about a quarter faster: that helps trajlake and the floor, and not the peers.
 """
 
 import re

@@ -199,8 +199,9 @@ def report(bench: Bench) -> None:
         speed = "" if what in (NO_OP, START_UP) else f"{corpus.size / seconds / 1e6:.1f}"
         described = f"{name}: {corpus.size / 1e6:,.0f} MB, {corpus.runs:,} runs"
         peak = max(each.peak_bytes for each in found)
-        rows.append((described, what, f"{seconds:.2f}", speed, f"{peak / 1e6:,.0f}"))
-    print_table(("Corpus", "Command", "Seconds", "MB/s", "Peak MB"), rows)
+        cpu = median(each.cpu_seconds for each in found)
+        rows.append((described, what, f"{seconds:.2f}", f"{cpu:.1f}", speed, f"{peak / 1e6:,.0f}"))
+    print_table(("Corpus", "Command", "Seconds", "CPU seconds", "MB/s", "Peak MB"), rows)
     targets = [(name, *_verdict(*rest)) for name, *rest in _targets(bench)]
     print_table(("Ratio", "Measured", "Target", ""), targets)
 

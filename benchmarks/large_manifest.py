@@ -111,15 +111,16 @@ def main() -> None:
             measured = measure([*line, lake])
             if expected not in measured.output.replace(" ", ""):
                 sys.exit(f"{what}: expected {expected!r} in {measured.output}")
-            print(f"{what}: {measured.seconds:.2f} s", file=sys.stderr)
-            rows.append((what, f"{measured.seconds:.2f}", f"{measured.peak_bytes / 1e6:,.0f}"))
+            times = f"{measured.seconds:.1f}", f"{measured.cpu_seconds:.1f}"
+            rows.append((what, *times, f"{measured.peak_bytes / 1e6:,.0f}"))
+            print(*rows[-1], file=sys.stderr)
         files = len(open_snapshot(str(lake)).manifest.files)
         size = (lake / "manifest.json").stat().st_size
     print(
         f"{files:,} files, {copies + 1:,} sources, {total:,} trajectories, "
         f"{total * options.steps:,} steps; a manifest of {size / 1e6:.1f} MB\n"
     )
-    print_table(("Whole process", "Seconds", "Peak MB"), rows)
+    print_table(("Whole process", "Seconds", "CPU seconds", "Peak MB"), rows)
 
 
 if __name__ == "__main__":

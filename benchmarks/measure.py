@@ -19,6 +19,7 @@ _SAMPLES_A_SEARCH = 5  # looking for new children reads the whole process table
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int  # resident; a library that two processes share counts twice
     output: str
 
@@ -42,7 +43,7 @@ def measure(
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
 
     with tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
+        started, cpu_before = time.perf_counter(), _cpu_of_children()
         process = subprocess.Popen(
             [str(word) for word in line],
             stdout=subprocess.PIPE,
@@ -60,7 +61,7 @@ def measure(
         if process.returncode:
             errors.seek(0)
             sys.exit(f"{process.args!r} ended with {process.returncode}:\n{errors.read()[-2000:]}")
-    return Measured(seconds, peak, output)
+    return Measured(seconds, _cpu_of_children() - cpu_before, peak, output)
 
 
 def trajlake(*arguments: object) -> list[object]:
@@ -71,6 +72,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |")
     print(flush=True)
+
+
+def _cpu_of_children() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def _resident(process: psutil.Process) -> int:

@@ -18,6 +18,7 @@ if __name__ == "__main__":
         folders.append(out / log.stem)
         (project := folders[-1] / "sessions" / "projects" / "project").mkdir(parents=True)
         shutil.copyfile(log, project / log.name)
+    ClaudeCode(logs_dir=folders[0]).convert_trajectory(folders[0])  # it imports more on first use
     started = time.perf_counter()
     converted = sum(ClaudeCode(logs_dir=f).convert_trajectory(f) is not None for f in folders)
     print(converted, time.perf_counter() - started)
