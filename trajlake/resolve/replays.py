@@ -24,13 +24,19 @@ _USAGE = ", ".join(USAGE_FIELDS)
 # A response that several trajectories hold belongs to the one that does not call itself a fork,
 # then to the one that began first, then to the one that first went its own way.
 _REPEATED_RESPONSES = """
-    WITH responses AS (
+    WITH seen_twice AS (  -- the windows below would hold every step of the lake in memory
+        SELECT hash(response_id) AS id_hash FROM steps
+        WHERE id_scope IS NOT NULL AND response_id IS NOT NULL
+        GROUP BY id_hash HAVING count(*) > 1
+    ),
+    suspects AS (SELECT row_key FROM steps SEMI JOIN seen_twice ON hash(response_id) = id_hash),
+    responses AS (
         SELECT row_key, steps.step, steps.timestamp, response_id,
             CASE
                 WHEN bool_or(id_scope = 'lake') OVER (PARTITION BY response_id, session_id) THEN ''
                 ELSE coalesce(session_id, winners.trajectory_id)
             END AS scope
-        FROM steps JOIN winners USING (row_key)
+        FROM steps JOIN winners USING (row_key) SEMI JOIN suspects USING (row_key)
         WHERE id_scope IS NOT NULL AND response_id IS NOT NULL
     ),
     flagged AS (
