@@ -1,6 +1,5 @@
 """Appends events to a trajectory, and pairs results with their calls."""
 
-from collections import deque
 from datetime import datetime
 
 from trajlake.transforms.jsonio import Json, JsonObject
@@ -24,7 +23,7 @@ class Builder:
         self._message_count = 0
         self._index_of_step: dict[Step, int] = {}
         self._open_calls: dict[Event, None] = {}  # ordered, oldest first
-        self._calls_by_id: dict[str, deque[Event]] = {}
+        self._calls_by_id: dict[str, list[Event]] = {}
 
     def new_step(self, step: Step | None = None) -> Step:
         step = step or Step()
@@ -72,11 +71,12 @@ class Builder:
         call_id: str | None = None,
         extra: JsonObject | None = None,
     ) -> Event:
-        event = self.add("tool_call", as_text(arguments), extra)
+        text = arguments if type(arguments) is str else as_text(arguments)
+        event = self.add("tool_call", text, extra)
         event.tool_name, event.tool_call_id = name, call_id
         self._open_calls[event] = None
         if call_id is not None:
-            self._calls_by_id.setdefault(call_id, deque()).append(event)
+            self._calls_by_id.setdefault(call_id, []).append(event)
         return event
 
     def result(
@@ -120,7 +120,7 @@ class Builder:
     def _find_call(self, call_id: str | None, name: str | None) -> Event | None:
         same_id = self._calls_by_id.get(call_id) if call_id is not None else None
         while same_id:
-            if (call := same_id.popleft()) in self._open_calls:
+            if (call := same_id.pop(0)) in self._open_calls:
                 return call
         latest: list[Event] = []
         for call in reversed(self._open_calls):

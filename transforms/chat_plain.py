@@ -10,8 +10,7 @@ from trajlake.transforms.model import Step
 
 _RESULT_KEYS = {"role", "content", "tool_call_id", "name"}
 _RESPONSE_KEYS = {"role", "content", "reasoning_content", "tool_calls"}
-_CALL_KEYS = {"id", "type", "function"}
-_FUNCTION_KEYS = {"name", "arguments"}
+_CALL_KEYS = {"id", "type", "function", "index"}
 _TOOL_USE_KEYS = {"type", "id", "name", "input"}
 _THINKING_KEYS = {"type", "thinking", "signature"}
 _TOOL_RESULT_KEYS = {"type", "tool_use_id", "content", "is_error"}
@@ -21,7 +20,7 @@ def add_plain_results(builder: Builder, message: JsonObject) -> bool:
     role, content = message.get("role"), message.get("content")
     if role == "tool" and type(content) is str and message.keys() <= _RESULT_KEYS:
         call_id, name = message.get("tool_call_id"), message.get("name")
-        if _is_name(call_id) and (name is None or _is_name(name)):
+        if type(call_id) is str and call_id.strip() and (name is None or _is_name(name)):
             builder.begin("tool")
             fill_outcome(builder.result(content, call_id, name=name))
             return True
@@ -38,15 +37,30 @@ def add_plain_results(builder: Builder, message: JsonObject) -> bool:
 
 def add_plain_response(builder: Builder, message: JsonObject) -> Step | None:
     """Only for a response that makes calls: in any other, the text may hold them."""
-    if not message.keys() <= _RESPONSE_KEYS:
+    # An SDK's dump of a message has more fields, all empty.
+    if not message.keys() <= _RESPONSE_KEYS and any(
+        message[key] not in (None, []) for key in message.keys() - _RESPONSE_KEYS
+    ):
         return None
     content, reasoning = message.get("content"), message.get("reasoning_content")
     if type(content) is list:
         return _add_blocks(builder, content) if len(message) == 2 else None
     calls = message.get("tool_calls")
-    if not calls or type(calls) is not list or not all(map(_is_plain_call, calls)):
+    if not calls or type(calls) is not list or type(reasoning or "") is not str:
         return None
-    if not (content is None or _is_untagged(content)) or type(reasoning or "") is not str:
+    if content is not None and not _is_untagged(content):
+        return None
+    plain_calls = []
+    try:
+        for call in calls:
+            function, call_id = call["function"], call["id"]
+            name = function["name"]
+            if not (len(function) == 2 and call.keys() <= _CALL_KEYS):
+                return None
+            if not (call_id.strip() and name.strip()):
+                return None
+            plain_calls.append((name, function["arguments"], call_id))
+    except (TypeError, KeyError, AttributeError):
         return None
     step = builder.new_step()
     builder.begin("assistant", step=step)
@@ -54,8 +68,8 @@ def add_plain_response(builder: Builder, message: JsonObject) -> Step | None:
         builder.add("reasoning", reasoning)
     if content:
         builder.add("message", content)
-    for call in calls:
-        builder.call(call["function"]["name"], call["function"]["arguments"], call["id"])
+    for name, arguments, call_id in plain_calls:
+        builder.call(name, arguments, call_id)
     return step
 
 
@@ -74,15 +88,6 @@ def _add_blocks(builder: Builder, blocks: list[Json]) -> Step | None:
         elif block["text"]:
             builder.add("message", block["text"])
     return step
-
-
-def _is_plain_call(call: Json) -> bool:
-    if type(call) is not dict or call.keys() != _CALL_KEYS:
-        return False
-    function = call["function"]
-    if type(function) is not dict or function.keys() != _FUNCTION_KEYS:
-        return False
-    return _is_name(call["id"]) and _is_name(function["name"])
 
 
 def _is_plain_block(block: Json) -> bool:

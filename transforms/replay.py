@@ -116,10 +116,8 @@ def recount(fork: Outline, replay: Replay, stored_usage: Usage) -> Recount:
     numbers = [
         None if c else number_of.get(e.step) for e, c in zip(fork.events, copied, strict=True)
     ]
-    turns = number_turns(
-        (event.kind, event.message_index, number is not None, is_copied)
-        for event, number, is_copied in zip(fork.events, numbers, copied, strict=True)
-    )
+    kinds, indexes = [e.kind for e in fork.events], [e.message_index for e in fork.events]
+    turns = number_turns(kinds, indexes, numbers, copied)
     events = [
         {"seq": seq, "turn": turns[seq], "step": numbers[seq], "is_copied": is_copied}
         for seq, is_copied in enumerate(copied)

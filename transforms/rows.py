@@ -3,18 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain, compress, repeat
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import xxhash
 
-from trajlake.transforms.jsonio import dumps, key64, valid_text
-from trajlake.transforms.model import USAGE_FIELDS, Event, Step, Trajectory, Usage
+from trajlake.transforms.jsonio import dumps, fingerprint, key64, valid_text
+from trajlake.transforms.model import USAGE_FIELDS, Event, Step, Trajectory
 from trajlake.transforms.tokens import TokenCounter
 from trajlake.transforms.tools import tool_family
 from trajlake.transforms.turns import number_turns
 from trajlake.transforms.values import as_text, harness_slug, model_slug
 
 Columns: TypeAlias = dict[str, list[Any]]
+Table: TypeAlias = dict[str, Sequence[Any]]
 Partition: TypeAlias = tuple[str | None, str | None]
 
 _BYTES_AN_EVENT = 400  # what its other columns take in memory
@@ -42,20 +45,12 @@ _COPIED_AS_THEY_ARE = [
     "forked_from_session_id",
     "replayed_session_ids",
 ]
-_EVENT_FIELDS = [
-    "message_index",
-    "role",
-    "kind",
-    "text",
-    "tool_name",
-    "tool_call_id",
-    "is_error",
-    "exit_code",
-    "duration_ms",
-    "skills",
-    "is_copied",
-    "timestamp",
-]
+_EVENT_FIELDS = (
+    *("message_index", "role", "kind", "text", "tool_name", "tool_call_id", "is_error"),
+    *("exit_code", "duration_ms", "skills", "is_copied", "timestamp", "extra", "step", "call"),
+)
+_STEP_FIELDS = ("model", "response_id", "stop_reason", "timestamp", "id_scope", "usage")
+_TOOL_KINDS = ("tool_call", "tool_result")
 
 
 def logged_model(trajectory: Trajectory) -> str | None:
@@ -86,51 +81,23 @@ class Rows:
 
     def add(self, trajectory: Trajectory, segment: int, ordinal: int) -> int:
         """Returns about how many bytes that added."""
-        events = trajectory.events
+        steps = [step for step in trajectory.steps if not step.is_copied]
+        events = _event_columns(trajectory.events, steps, self._count_tokens)
+        step_columns = _step_columns(steps, events)
+        row = _trajectory_row(trajectory, events, step_columns)
+        row["ingested_at"] = self._ingested_at
         keys = {
             "trajectory_id": trajectory.trajectory_id,
             "row_key": key64(segment, ordinal),
             "segment": segment,
         }
-        hashes = [_text_hash(event) for event in events]
-        texts = [event.text or "" for event in events]
-        tokens = self._count_tokens(texts)
-        steps = [step for step in trajectory.steps if not step.is_copied]
-        number_of: dict[Step | None, int] = {step: n for n, step in enumerate(steps, 1)}
-        numbers = [None if event.is_copied else number_of.get(event.step) for event in events]
-        turns = number_turns(
-            (event.kind, event.message_index, number is not None, event.is_copied)
-            for event, number in zip(events, numbers, strict=True)
-        )
-        extras = [dumps(event.extra) if event.extra else None for event in events]
-        seq_of: dict[Event | None, int] = {event: seq for seq, event in enumerate(events)}
-        event_columns: Columns = {
-            "seq": list(range(len(events))),
-            "turn": turns,
-            "step": numbers,
-            "tokens": tokens,
-            "tool_family": [
-                tool_family(event.tool_name) if event.kind.startswith("tool") else None
-                for event in events
-            ],
-            "call_seq": [seq_of.get(event.call) for event in events],
-            "extra": extras,
-            "text_hash": hashes,
-        }
-        for name in _EVENT_FIELDS:
-            event_columns[name] = [getattr(event, name) for event in events]
-        step_columns = _step_columns(steps, events, numbers, turns, tokens)
-        row = _trajectory_row(trajectory, steps, tokens, hashes)
-        row["n_turns"] = max(filter(None, [*turns, *step_columns["turn"]]), default=0)
-        row["ingested_at"] = self._ingested_at
-
-        self._extend("events", event_columns, keys, len(events))
+        self._extend("events", events, keys, len(trajectory.events))
         self._extend("steps", step_columns, keys, len(steps))
         self._extend("trajectories", {name: [value] for name, value in row.items()}, keys, 1)
-        strings = [*texts, *extras, *row.values()]
-        return sum(len(s) for s in strings if type(s) is str) + _BYTES_AN_EVENT * len(strings)
+        texts = chain(events["text"], events["extra"], (v for v in row.values() if type(v) is str))
+        return sum(map(len, filter(None, texts))) + _BYTES_AN_EVENT * (len(trajectory.events) + 5)
 
-    def _extend(self, table: str, columns: Columns, keys: dict[str, Any], count: int) -> None:
+    def _extend(self, table: str, columns: Table, keys: dict[str, Any], count: int) -> None:
         held = self.tables[table]
         for name, values in columns.items():
             held[name] += values
@@ -139,93 +106,130 @@ class Rows:
                 held[name] += [value] * count
 
 
-def _text_hash(event: Event) -> int:
-    if event.text is None:
-        label = (event.extra or {}).get("type") if event.kind == "other" else None
-        return key64(label)
+# From here on the work is done a column at a time, in C where it can be: this runs for each of
+# millions of events.
+
+
+def _transposed(items: Sequence[object], names: Sequence[str]) -> Table:
+    rows = map(attrgetter(*names), items)
+    return dict(zip(names, zip(*rows, strict=True) if items else repeat(()), strict=False))
+
+
+def _event_columns(events: Sequence[Event], steps: Sequence[Step], count: TokenCounter) -> Table:
+    columns = _transposed(events, _EVENT_FIELDS)
+    kinds, copied = columns["kind"], columns["is_copied"]
+    texts = [text or "" for text in columns["text"]]
     try:
-        data = event.text.encode()
+        hashes = list(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)))
     except UnicodeEncodeError:
-        event.text = valid_text(event.text)
-        data = event.text.encode()
-    return xxhash.xxh3_64_intdigest(data) >> 1
-
-
-def _step_columns(
-    steps: Sequence[Step],
-    events: Sequence[Event],
-    numbers: Sequence[int | None],
-    turns: Sequence[int | None],
-    tokens: Sequence[int],
-) -> Columns:
-    step_turns: list[int | None] = [None] * len(steps)
-    calls, logged = [0] * len(steps), [0] * len(steps)
-    for event, number, turn, count in zip(events, numbers, turns, tokens, strict=True):
-        if number is not None:
-            index = number - 1
-            step_turns[index] = step_turns[index] or turn
-            logged[index] += count
-            calls[index] += event.kind == "tool_call"
-    for index, turn in enumerate(step_turns):
-        if turn is None:  # an empty response belongs to the turn before it
-            step_turns[index] = step_turns[index - 1] if index else 1
-    columns: Columns = {
-        "step": list(range(1, len(steps) + 1)),
-        "turn": step_turns,
-        "step_model": [model_slug(step.model) for step in steps],
-        "n_tool_calls": calls,
-        "logged_tokens": logged,
+        for event in events:
+            event.text = event.text and valid_text(event.text)
+        return _event_columns(events, steps, count)
+    if "other" in kinds:  # these have no text, so their type tells them apart
+        for seq, event in enumerate(events):
+            if event.kind == "other":
+                hashes[seq] = key64((event.extra or {}).get("type"))
+    number_of = dict(zip(steps, range(1, len(steps) + 1), strict=True))
+    numbers = list(map(number_of.get, columns["step"]))
+    if True in copied:
+        numbers = [None if is_copied else n for n, is_copied in zip(numbers, copied, strict=True)]
+    seqs = range(len(events))
+    family_of = {name: tool_family(name) for name in set(columns["tool_name"])}
+    calls = columns.pop("call")
+    return columns | {
+        "seq": seqs,
+        "step": numbers,
+        "turn": number_turns(kinds, columns["message_index"], numbers, copied),
+        "tokens": count(texts),
+        "tool_family": [
+            family_of[name] if kind in _TOOL_KINDS else None
+            for name, kind in zip(columns["tool_name"], kinds, strict=True)
+        ],
+        "call_seq": list(map(dict(zip(events, seqs, strict=True)).get, calls)),
+        "extra": [dumps(extra) if extra else None for extra in columns["extra"]],
+        "text_hash": [each >> 1 for each in hashes],
     }
-    for name in ("response_id", "stop_reason", "timestamp", "id_scope"):
-        columns[name] = [getattr(step, name) for step in steps]
-    for name in USAGE_FIELDS:
-        columns[name] = [getattr(step.usage, name) for step in steps]
-    return columns
 
 
-def _trajectory_row(
-    trajectory: Trajectory, steps: Sequence[Step], tokens: Sequence[int], hashes: Sequence[int]
-) -> dict[str, Any]:
-    events = trajectory.events
-    own = [event for event in events if not event.is_copied]
-    content = [(e.kind, h) for e, h in zip(events, hashes, strict=True) if e.text is not None]
-    times = [event.timestamp for event in own if event.timestamp is not None]
-    times += [moment for moment in (trajectory.started_at, trajectory.ended_at) if moment]
+def _step_columns(steps: Sequence[Step], events: Table) -> Table:
+    turns: list[int | None] = [None] * (len(steps) + 1)
+    calls, logged = [0] * len(turns), [0] * len(turns)
+    wanted = (events[name] for name in ("step", "kind", "turn", "tokens"))
+    for number, kind, turn, tokens in zip(*wanted, strict=True):
+        if number:
+            logged[number] += tokens
+            if kind == "tool_call":
+                calls[number] += 1
+            if not turns[number]:
+                turns[number] = turn
+    turns[0] = 1
+    for number in range(1, len(turns)):  # an empty response belongs to the turn before it
+        turns[number] = turns[number] or turns[number - 1]
+    columns = _transposed(steps, _STEP_FIELDS)
+    return {
+        "step": range(1, len(turns)),
+        "turn": turns[1:],
+        "step_model": list(map(model_slug, columns.pop("model"))),
+        "n_tool_calls": calls[1:],
+        "logged_tokens": logged[1:],
+        **_transposed(columns.pop("usage"), USAGE_FIELDS),
+        **columns,
+    }
+
+
+def _trajectory_row(trajectory: Trajectory, events: Table, steps: Table) -> dict[str, Any]:
+    own = events
+    if True in events["is_copied"]:
+        is_own = [not is_copied for is_copied in events["is_copied"]]
+        own = {name: list(compress(values, is_own)) for name, values in events.items()}
+    times = [*filter(None, chain(own["timestamp"], (trajectory.started_at, trajectory.ended_at)))]
     success = trajectory.success
     if success is None and trajectory.reward is not None:
         success = trajectory.reward >= 1
     row = {name: getattr(trajectory, name) for name in _COPIED_AS_THEY_ARE}
-    step_usage = Usage.total(step.usage for step in steps)
     for name in USAGE_FIELDS:
-        for_the_run = getattr(trajectory.usage, name)
-        row[name] = getattr(step_usage, name) if for_the_run is None else for_the_run
+        row[name] = getattr(trajectory.usage, name)
+        if row[name] is None and steps[name].count(None) < len(steps[name]):
+            row[name] = sum(filter(None, steps[name]))
     parent = trajectory.parent
     return row | {
         "parent_id": parent.trajectory_id if parent else trajectory.parent_id,
         "is_subagent": bool(trajectory.is_subagent or parent or trajectory.parent_id),
         "model_raw": logged_model(trajectory),
-        "skills_invoked": list(dict.fromkeys(s for e in own if e.skills for s in e.skills)),
+        "skills_invoked": list(dict.fromkeys(chain.from_iterable(filter(None, own["skills"])))),
         "success": success,
-        "prompt": _message_text(own, "prompt", 0)
+        "prompt": _message_text(own, "prompt")
         or trajectory.prompt
-        or _message_text(events, "prompt", 0),
-        "final_output": _message_text(own, "message", -1) or trajectory.final_output,
+        or _message_text(events, "prompt"),
+        "final_output": _message_text(own, "message", last=True) or trajectory.final_output,
         "tool_definitions": as_text(trajectory.tool_definitions),
-        "n_events": len(own),
-        "n_steps": len(steps),
-        "n_tool_calls": sum(event.kind == "tool_call" for event in own),
-        "n_tool_errors": sum(e.kind == "tool_result" and e.is_error is True for e in own),
-        "logged_tokens": sum(n for e, n in zip(events, tokens, strict=True) if not e.is_copied),
+        "n_events": len(own["kind"]),
+        "n_turns": max(filter(None, chain(own["turn"], steps["turn"])), default=0),
+        "n_steps": len(steps["step"]),
+        "n_tool_calls": own["kind"].count("tool_call"),
+        "n_tool_errors": list(compress(own["kind"], own["is_error"])).count("tool_result"),
+        "logged_tokens": sum(own["tokens"]),
         "started_at": min(times, default=None),
         "ended_at": max(times, default=None),
-        "content_hash": xxhash.xxh3_128_hexdigest(dumps(content).encode()) if content else None,
+        "content_hash": _content_hash(events),
         "extra": dumps(trajectory.extra) if trajectory.extra else None,
     }
 
 
-def _message_text(events: Sequence[Event], kind: str, which: int) -> str | None:
-    """The blocks of this kind in the first (0) or last (-1) message that has any."""
-    blocks = [(e.message_index, e.text) for e in events if e.kind == kind and e.text]
-    if not blocks:
+def _content_hash(events: Table) -> str | None:
+    kinds, hashes = (list(compress(events[name], events["text"])) for name in ("kind", "text_hash"))
+    return fingerprint([kinds, hashes]) if kinds else None
+
+
+def _message_text(events: Table, kind: str, *, last: bool = False) -> str | None:
+    """The blocks of this kind in the first, or last, message that has any."""
+    kinds, texts, indexes = events["kind"], events["text"], events["message_index"]
+    seqs = reversed(range(len(kinds))) if last else range(len(kinds))
+    found = next((seq for seq in seqs if kinds[seq] == kind and texts[seq]), None)
+    if found is None:
         return None
-    return "\n".join(text for index, text in blocks if index == blocks[which][0])
+    index = indexes[found]
+    if indexes.count(index) == 1:
+        return str(texts[found])
+    blocks = zip(kinds, texts, indexes, strict=True)
+    return "\n".join(text for each, text, at in blocks if at == index and each == kind and text)

@@ -77,12 +77,15 @@ def read_outcome(text: str | None) -> tuple[int | None, int | None]:
         return None, None
     if text.startswith("Command: "):  # some Codex versions put the command above the header
         text = text[text.find("\nChunk ID: ") + 1 :]
-    head, tail = text[:_EDGE], text[-_EDGE:]
-    if found := _HEADER.match(head) or (head[0] == "{" and _JSON_TRAILER.search(tail)):
+    head = text[:_EDGE]
+    if found := _RETURN_CODE.match(head):
+        return int(found[1]), None
+    tail = text[-_EDGE:]
+    if found := _HEADER.match(head) or (_JSON_TRAILER.search(tail) if head[0] == "{" else None):
         seconds = as_number(found["seconds"])
         return as_int(found["code"]), None if seconds is None else as_int(round(seconds * 1000))
-    if found := _RETURN_CODE.match(head) or _TRAILER.search(tail):
-        return int(found[found.lastindex or 1]), None
+    if ("exit code" in tail or "Exit Code" in tail) and (trailer := _TRAILER.search(tail)):
+        return int(trailer[trailer.lastindex or 1]), None
     return None, None
 
 

@@ -5,6 +5,7 @@ notebook, and one killed worker would break its whole pool. These start from thi
 one at a time, and end when their parent does, even after `kill -9`.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -114,6 +115,7 @@ def _serve() -> None:
             os._exit(0)
 
     go_without_pandas()
+    gc.set_threshold(200_000)  # rows hold no cycles, and scanning them took a tenth of the time
     from trajlake.ingest.normalize import normalize_shard
 
     threading.Thread(target=listen, daemon=True).start()

@@ -41,6 +41,8 @@ def to_arrow(table: str, columns: Mapping[str, Sequence[Any]]) -> pa.Table:
 
 
 def _to_array(values: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
+    if values and values[0] is None and values[-1] is None and values.count(None) == len(values):
+        return pa.nulls(len(values), arrow_type)
     try:
         return pa.array(values, arrow_type)
     except (UnicodeEncodeError, pa.ArrowTypeError):
