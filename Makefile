@@ -13,7 +13,7 @@ demo: .venv/installed
 	@echo "These figures are of generated data, not of SkillGym. Try: $(BIN)/trajlake report --lake demo-lake"
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n auto --dist loadgroup -q -rs $(TESTS)
+	$(BIN)/python -m pytest -n auto --dist loadscope -q -rs $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,31 @@
+"""Every release opens a lake of format 1, whole. Never write the fixture again."""
+
+import json
+import shutil
+
+import trajlake
+from tests.shared import ROOT
+from tests.support import chat, cli, ingest, sessions, write
+
+FIXTURE = ROOT / "tests/fixtures/lake-format-1"
+EXPECTED = FIXTURE.with_suffix(".json")
+
+
+def rows(connection, view, columns):
+    texts = ", ".join(f'"{column}"::VARCHAR' for column in columns)
+    found = connection.sql(f"SELECT {texts} FROM {view} ORDER BY ALL").fetchall()
+    return [list(row) for row in found]
+
+
+def test_it_opens_with_the_rows_that_it_was_written_with(tmp_path):
+    connection = trajlake.connect(shutil.copytree(FIXTURE, tmp_path / "lake"))
+    for view, expected in json.loads(EXPECTED.read_text()).items():
+        assert rows(connection, view, expected["columns"]) == expected["rows"] != [], view
+
+
+def test_it_takes_new_runs_and_stays_sound(tmp_path):
+    lake = shutil.copytree(FIXTURE, tmp_path / "lake")
+    before = sessions(lake)
+    ingest(write(tmp_path / "new.jsonl", [chat("new")]), lake)
+    assert [cli(command, "--lake", lake).returncode for command in ("compact", "check")] == [0, 0]
+    assert sessions(lake) == sorted([*before, "new"])
