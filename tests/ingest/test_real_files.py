@@ -1,6 +1,7 @@
 """Files as people really have them give the same rows as clean ones."""
 
 import gzip
+import io
 import json
 import os
 
@@ -9,7 +10,7 @@ import zstandard
 
 import trajlake
 from tests.support import chat, claude_turn, contents, ingest, jsonl, query, sessions, write
-from trajlake.transforms.records import record
+from trajlake.transforms.records import record, sniff_layout
 
 COLLECTION = [chat("één", 2), chat("two\u2028lines", 3), chat("三")]
 LOG = [*claude_turn("s", 1), *claude_turn("s", 2)]
@@ -167,3 +168,25 @@ def test_a_line_that_is_a_list_of_messages_is_one_run(tmp_path):
     text = "\n".join(json.dumps(each["messages"]) for each in COLLECTION)
     summary = ingest(write(tmp_path / "a.jsonl", text.encode()), tmp_path / "lake")
     assert (summary.trajectories, summary.rejects) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "layout"),
+    [
+        ('{"m": [\n {"a": 1},\n {"a": 2}\n]}', "documents"),
+        ('{"m": [\n {"a": 1}\n]}', "documents"),
+        ('{"m": [{"a": 1},\r\n {"a": 2}]}', "documents"),
+        ('{"long": "' + "x" * 99_999 + '",\n "b": 1}', "documents"),
+        ('{"cut": [\n{"a": 1}\n{"a": 2}', "lines"),
+        ('{"a": 1},\n{"a": 2},', "lines"),
+        ('[{"a": 1}]\nstderr\n[{"a": 2}]', "lines"),
+        ('[{"cut\n[{"a": 1}]\n[{"a": 2}]', "lines"),
+        ('[{"a": 1}]\nstderr', "array"),
+        ('[{"a": 1},\n{"a": 2}\n]', "array"),
+        ('[{"a": 1}\n,{"a": 2}]', "array"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_the_layout_is_told_from_more_than_the_first_line(text, layout):
+    found, stream = sniff_layout(io.BytesIO(text.encode()))
+    assert (found, stream.read()) == (layout, text.encode())
