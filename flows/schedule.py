@@ -87,4 +87,6 @@ def serve(
 
 
 def _absolute(location: str) -> str:
-    return location if is_remote(location) else os.path.abspath(os.path.expanduser(location))
+    if is_remote(location):
+        return location
+    return os.path.abspath(os.path.expanduser(location.removeprefix("file://")))

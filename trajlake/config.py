@@ -1,13 +1,14 @@
 """Finds and loads trajlake.toml."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from trajlake.errors import UsageError, cause_of
+from trajlake.sources.globs import glob_matches
 
 CONFIG_FILE = "trajlake.toml"
 
@@ -31,8 +32,8 @@ class Config:
     def mapping_for(self, path: str) -> dict[str, Any] | None:
         """The first mapping whose `files` matches the end of the path."""
         for entry in self.mapping:
-            pattern = entry["files"].removeprefix("./").replace("**/", "*")
-            if fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}"):
+            pattern = re.sub(r"^(\.\.?/)+", "", os.path.expanduser(entry["files"]))
+            if glob_matches(path, f"**/{pattern}"):
                 return entry
         return None
 
@@ -41,7 +42,7 @@ def config_path(given: str | os.PathLike[str] | None = None) -> Path | None:
     """The file given, else TRAJLAKE_CONFIG, else ./trajlake.toml if there is one."""
     named = given or os.environ.get("TRAJLAKE_CONFIG")
     if named:
-        return Path(named).absolute()
+        return Path(os.path.expanduser(named)).absolute()
     return Path(CONFIG_FILE).absolute() if os.path.exists(CONFIG_FILE) else None
 
 
@@ -57,6 +58,8 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
     for key in ("lake", "models"):
         if key in settings:
             settings[key] = _beside(path, settings[key])
+    if "tokenizer" in settings and os.path.isfile(file := _beside(path, settings["tokenizer"])):
+        settings["tokenizer"] = file  # any other value is a name
     settings["sources"] = [_beside(path, source) for source in settings.get("sources", [])]
     return Config(**settings)
 

@@ -165,9 +165,29 @@ def test_a_new_mapping_redoes_only_the_files_that_it_matches(runs, lake, tmp_pat
     assert rows == [("a", "tools"), ("b", "tools"), ("o", None)]
 
 
+def test_a_run_that_misses_its_mapping_drops_no_row(tmp_path, lake):
+    write(tmp_path / "in/odd.jsonl", [{"log": [{"a": "user", "b": "Hi."}]}])
+    mapping = b'[[mapping]]\nfiles = "odd.*"\nmessages = "$.log"\n'
+    mapping += b'message = {role = "a", content = "b"}'
+    ingest(tmp_path / "in", lake, config=write(tmp_path / "t.toml", mapping))
+    with pytest.raises(trajlake.RunFailed, match=r"without the mapping.*--replace") as failed:
+        ingest(tmp_path / "in", lake)
+    assert failed.value.summary.lake_trajectories == 1
+
+
+def test_an_overwritten_document_and_a_file_that_is_only_a_pointer_get_a_warning(tmp_path, lake):
+    ingest(write(tmp_path / "in/run.json", [chat("a")]).parent, lake)
+    write(tmp_path / "in/run.json", [chat("b")])
+    write(tmp_path / "in/big.jsonl", b"version https://git-lfs.github.com/spec/v1\n")
+    write(tmp_path / "in/notes.txt", b"no log")
+    rewritten, skipped = ingest(tmp_path / "in", lake).warnings
+    assert rewritten.endswith("run.json: rewritten, so its 1 earlier trajectory was replaced")
+    assert "big.jsonl (not JSON);" in skipped
+
+
 def test_limit_counts_over_all_sources_and_the_next_run_reads_on(tmp_path, lake):
-    for name in "xy":
-        write(tmp_path / f"in/{name}.jsonl", [chat(f"{name}{n}") for n in range(3)])
+    write(tmp_path / "in/x.json", json.dumps([chat(f"x{n}") for n in range(3)]).encode())
+    write(tmp_path / "in/y.jsonl", [chat(f"y{n}") for n in range(3)])
     ingest(tmp_path / "in", lake, limit=2)
     assert sessions(lake) == ["x0", "x1"]
     ingest(tmp_path / "in", lake, limit=2)

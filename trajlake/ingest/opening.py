@@ -29,6 +29,8 @@ class Opening:
 def read_opening(content: Content, stream: BinaryIO, source: Source, info: SourceInfo) -> Opening:
     """Reads a sample from `stream`, which is the content's stream or a view of it."""
     nothing: Iterator[Record | Reject] = iter(())
+    if source.skip_reason:
+        return Opening(nothing, source.skip_reason)
     if content.unread_compression:
         return Opening(nothing, f"{content.unread_compression} data, which must be unpacked first")
     layout: str | None = "parquet"

@@ -55,6 +55,9 @@ def make_plan(
     for source in sources:
         mapping = options.config.mapping_for(source.path)
         before = manifest.sources.get(source.path)
+        if before and source.skip_reason:  # as if it were deleted
+            plan.unchanged.append(source)
+            continue
         is_current = before is not None and not is_stale(before, mapping)
         if before and is_current and before.stamp == source.stamp and not before.is_partial:
             plan.unchanged.append(source)
@@ -126,7 +129,8 @@ def _compare(change: Change, before: SourceState, is_current: bool) -> bool:
 
 
 def _cut(change: Change, options: RunOptions, context: list[object]) -> list[Piece]:
-    source = change.source
+    held = change.before.total("trajectories") if change.before else 0
+    source = replace(change.source, read_before=held - sum(s.trajectories for s in change.kept))
     start = change.kept[-1].end if change.kept else 0
     collection = change.before.collection if change.before and change.kept else None
     size = source.size - start

@@ -30,6 +30,7 @@ class PieceReader:
         self._piece, self._sink, self.limit = piece, sink, limit
         self._info = SourceInfo(piece.source.path, piece.source.name, piece.mapping)
         self._tally = Tally()
+        self._read_before = piece.source.read_before
         self._segment = Segment(key64(piece.key), piece.start)
         self.reading = Reading(piece.key, segments=[self._segment])
 
@@ -157,7 +158,9 @@ class PieceReader:
         segment.steps += sum(not step.is_copied for step in trajectory.steps)
         if trajectory.parent or trajectory.is_subagent:
             reading.subagents += 1
-        if self.limit and trajectory.parent is None:
+        if self._read_before:
+            self._read_before -= 1
+        elif self.limit and trajectory.parent is None:
             self.limit -= 1
         if trajectory.format not in reading.formats:
             reading.formats.append(trajectory.format)

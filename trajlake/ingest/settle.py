@@ -1,5 +1,6 @@
 """Turns the receipts of a run into one change to the lake, source by source."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,11 @@ from trajlake.ingest.summary import RunSummary
 from trajlake.ingest.versions import mapping_hash, readers_of
 from trajlake.lake.manifest import Manifest, SourceState
 from trajlake.sources.discover import is_claimed
+from trajlake.sources.trees import BROKEN_LINK
 
 _EXAMPLES = 3
+# macOS keeps the attributes of `a.jsonl` in `._a.jsonl`.
+_NAMED_AS_DATA = re.compile(r"(?!\._).*\.(jsonl|ndjson|parquet|zst)(\..*)?")
 
 
 @dataclass(slots=True)
@@ -38,9 +42,8 @@ def settle(
         if not readings:  # --limit was reached before it
             continue
         state = _new_state(change, readings)
-        is_safe = replace or (change.only_grew and not state.is_partial)
-        loss = None if is_safe else _loss(before, state)
-        if failure := _failure(change, readings, state) or (loss and _refusal(path, loss)):
+        refusal = None if replace else _refusal(change, state)
+        if failure := _failure(change, readings, state) or refusal:
             summary.failures.append(failure)
             continue
         settlement.sources[path] = state
@@ -55,10 +58,10 @@ def settle(
             if _may_hold_runs(path, state):
                 doubtful_skips.append(f"{path} ({state.skip_reason})")
             continue
-        if before and before.kind == "collection" and not change.only_grew and not change.kept:
+        if replaced := _replaced(change):
+            what = "trajectory was" if replaced == 1 else "trajectories were"
             summary.warnings.append(
-                f"{path}: rewritten, so its {before.total('trajectories'):,} earlier "
-                "trajectories were replaced"
+                f"{path}: rewritten, so its {replaced:,} earlier {what} replaced"
             )
         _count(readings, summary)
         for reading in readings:
@@ -102,7 +105,8 @@ def _new_state(change: Change, readings: Sequence[Reading]) -> SourceState:
         sorted(source.entries),
         first.sessions,
         readings[-1].is_partial,
-        "empty" if first.skip_reason and not source.size else first.skip_reason,
+        source.skip_reason
+        or ("empty" if first.skip_reason and not source.size else first.skip_reason),
     )
 
 
@@ -118,9 +122,23 @@ def _failure(change: Change, readings: Sequence[Reading], state: SourceState) ->
     return None
 
 
-def _loss(before: SourceState | None, after: SourceState) -> str | None:
+def _refusal(change: Change, after: SourceState) -> str | None:
+    before, cause = change.before, None
     if before is None:
         return None
+    now, held = after.total("trajectories"), before.total("trajectories")
+    if after.mapping != before.mapping and now < held:
+        how = "with its new mapping" if after.mapping else "without the mapping that it had"
+        cause = f"{how} it gives {now:,} trajectories and the lake has {held:,}"
+    elif not change.only_grew and (loss := _loss(before, after)):
+        cause = f"{loss} (a rotated log or a cut download?)"
+    return cause and (
+        f"{change.source.path}: not read again, because {cause}; "
+        "the lake keeps its rows, unless you pass --replace"
+    )
+
+
+def _loss(before: SourceState, after: SourceState) -> str | None:
     for count in ("trajectories", "steps"):
         if (now := after.total(count)) < (held := before.total(count)):
             return f"it now holds {now:,} {count} and the lake has {held:,}"
@@ -129,19 +147,23 @@ def _loss(before: SourceState | None, after: SourceState) -> str | None:
     return None
 
 
-def _refusal(path: str, loss: str) -> str:
-    return (
-        f"{path}: not read again, because {loss} (a rotated log or a cut download?); "
-        "the lake keeps its rows, unless you pass --replace"
-    )
+def _replaced(change: Change) -> int:
+    """How many trajectories give way to what may be other runs. A log's session is checked."""
+    before = change.before
+    if not before or before.kind not in ("collection", "document") or change.kept:
+        return 0
+    is_known_to_differ = not change.only_grew and all(s.hash for s in before.segments)
+    return before.total("trajectories") if is_known_to_differ else 0
 
 
 def _may_hold_runs(path: str, state: SourceState) -> bool:
     """Settings and results are small JSON files. A skipped file that is more deserves a word."""
+    name = path.rpartition("/")[2]
     if state.skip_reason == UNKNOWN_JSON:
-        name = path.rpartition("/")[2]
         return ".jsonl" in name or (state.size > 1 << 16 and not name.endswith((".log", ".txt")))
-    return state.skip_reason not in (NOT_JSON, "empty")
+    if state.skip_reason in (NOT_JSON, BROKEN_LINK):  # a Git LFS pointer, a disk that is not there
+        return _NAMED_AS_DATA.fullmatch(name) is not None
+    return state.skip_reason != "empty"
 
 
 def _count(readings: Sequence[Reading], summary: RunSummary) -> None:

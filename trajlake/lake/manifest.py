@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import orjson
 
 from trajlake.errors import LakeError
-from trajlake.lake.layout import STAGING
+from trajlake.lake.layout import MANIFEST, STAGING
 
 FORMAT_VERSION = 1
 RUNS_KEPT = 50
@@ -78,10 +78,15 @@ class Manifest:
     @property
     def sources(self) -> dict[str, SourceState]:
         if not self._sources_are_built:
-            self._sources = {
-                path: SourceState(**state | {"segments": [Segment(**s) for s in state["segments"]]})
-                for path, state in self._sources.items()
-            }
+            try:
+                self._sources = {
+                    path: SourceState(
+                        **each | {"segments": [Segment(**s) for s in each["segments"]]}
+                    )
+                    for path, each in self._sources.items()
+                }
+            except (AttributeError, LookupError, TypeError) as error:
+                raise _damaged(MANIFEST, error) from None
             self._sources_are_built = True
         return self._sources
 
@@ -128,5 +133,9 @@ class Manifest:
                 _sources_are_built=False,
             )
         except (ValueError, LookupError, TypeError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise LakeError(f"{path}: damaged, or not a trajlake manifest: {cause}") from None
+            raise _damaged(path, error) from None
+
+
+def _damaged(path: str, error: Exception) -> LakeError:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+    return LakeError(f"{path}: damaged, or not a trajlake manifest: {cause}")

@@ -1,12 +1,12 @@
 """Changes to a lake that read no source."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from trajlake.errors import LakeError
 from trajlake.lake.manifest import SourceState
 from trajlake.lake.writer import LakeWriter
 from trajlake.sources.discover import source_path
+from trajlake.sources.globs import glob_matches
 
 
 def find_sources(writer: LakeWriter, given: Sequence[str]) -> dict[str, SourceState]:
@@ -16,7 +16,7 @@ def find_sources(writer: LakeWriter, given: Sequence[str]) -> dict[str, SourceSt
     for words in given:
         top = source_path(words)
         paths = [path for path in sources if path == top or path.startswith(f"{top}/")]
-        paths = paths or [path for path in sources if _matches(path, top)]
+        paths = paths or [path for path in sources if glob_matches(path, f"{top}/**")]
         if not words or not paths:
             raise LakeError(f"{words}: no such source in the lake; `trajlake status` lists them")
         found |= {path: sources[path] for path in paths}
@@ -37,12 +37,3 @@ def forget(writer: LakeWriter, sources: dict[str, SourceState]) -> None:
 
 def compact(writer: LakeWriter) -> None:
     writer.commit("compact", merge_all=True)
-
-
-def _matches(path: str, pattern: str) -> bool:
-    # As in a shell, `*` stays inside one folder name: this deletes data.
-    if "**" in pattern:
-        return fnmatchcase(path, pattern.replace("**/", "*"))
-    wanted = pattern.split("/")
-    names = path.split("/")[: len(wanted)]
-    return len(names) == len(wanted) and all(map(fnmatchcase, names, wanted))

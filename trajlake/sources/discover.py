@@ -4,15 +4,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from trajlake.errors import SourceError
+from trajlake.export.folder import MARKER
 from trajlake.lake.layout import LAKE_ENTRIES, looks_like_lake
 from trajlake.sources.folder import SourceFolder
 from trajlake.sources.remote import is_remote, remote_tree, unpinned
 from trajlake.sources.source import Source, SourceFile, file_stem
-from trajlake.sources.trees import GLOB_CHARACTER, Listing, LocalTree, Tree, canonical, printable
+from trajlake.sources.trees import (
+    BROKEN_LINK,
+    GLOB_CHARACTER,
+    Listing,
+    LocalTree,
+    Tree,
+    canonical,
+    printable,
+)
 from trajlake.transforms.adapters import formats
 from trajlake.transforms.adapters.base import FolderFormat
 
 _NEVER_LOGS = frozenset({".git/", "__pycache__/", "node_modules/"})
+_AN_EXPORT = "its folder is an export, which is read back only if you name it"
 
 
 @dataclass(slots=True)
@@ -40,15 +50,28 @@ def discover(given: Iterable[str], known_folders: Mapping[str, frozenset[str]] =
             found.failures.append(printable(str(error)))
             continue
         path = source_path(words)
+        closed: dict[str, frozenset[str]] = {}
         for match in matches:
-            is_named = path == (printable(match) if isinstance(match, str) else match.path)
-            name = _name_given(path, is_named, isinstance(match, str))
-            if isinstance(match, SourceFile):
+            location = match if isinstance(match, str) else match.location
+            match_path = printable(match) if isinstance(match, str) else match.path
+            is_named = path == match_path
+            walk = _Walk(tree, _name_given(path, is_named, isinstance(match, str)), found, walked)
+            # `**` goes only where a walk of the folder would.
+            top = _above_glob(path) if "**" in path and not is_named else None
+            if top is not None and not walk.leads_to(
+                match_path if is_remote(words) else location, top, closed
+            ):
+                continue
+            if holder := _holder(match_path, known_folders):
+                walk.claim_again(holder)
+            elif isinstance(match, SourceFile) and match.stamp == BROKEN_LINK:
+                walk.pass_over(match, BROKEN_LINK)
+            elif isinstance(match, SourceFile):
                 if is_named or match.path not in found.sources:
                     found.sources[match.path] = Source(
-                        match.path, name, {"": match}, is_named=is_named
+                        match.path, walk.name, {"": match}, is_named=is_named
                     )
-            elif not _Walk(tree, name, found, walked).visit(match) and is_named:
+            elif not walk.visit(match, is_given=top in (None, match_path)) and is_named:
                 found.empty_folders[path] = words
     claimed = dict(known_folders)
     claimed |= {p: s.entries for p, s in found.sources.items() if s.folder_format is not None}
@@ -59,20 +82,28 @@ def discover(given: Iterable[str], known_folders: Mapping[str, frozenset[str]] =
 
 def is_claimed(path: str, claimed: Mapping[str, frozenset[str]]) -> bool:
     """Whether the path lies in an entry that one of these folders has claimed."""
+    return _holder(path, claimed) is not None
+
+
+def _holder(path: str, claimed: Mapping[str, frozenset[str]]) -> str | None:
     while True:
         path, slash, name = path.rpartition("/")
         if not slash:
-            return False
+            return None
         if (entries := claimed.get(path)) and (name in entries or f"{name}/" in entries):
-            return True
+            return path
 
 
 def _name_given(path: str, is_named: bool, is_folder: bool) -> str:
     if is_named and not is_folder:
         return file_stem(path)
-    if not is_named and (wildcard := GLOB_CHARACTER.search(path)):
-        path = path[: wildcard.start()].rpartition("/")[0]
+    path = path if is_named else _above_glob(path)
     return path.rpartition("/")[2] or path or "/"
+
+
+def _above_glob(path: str) -> str:
+    wildcard = GLOB_CHARACTER.search(path)
+    return path[: wildcard.start()].rpartition("/")[0] if wildcard else path
 
 
 @dataclass(slots=True)
@@ -82,23 +113,25 @@ class _Walk:
     found: Discovery
     walked: set[str]
 
-    def visit(self, folder: str) -> bool:
+    def visit(self, folder: str, is_given: bool = False) -> bool:
         """Returns whether the folder holds anything, a fault included."""
         if folder in self.walked:
             return True
         self.walked.add(folder)
         try:
             listing = self.tree.list(folder)
-            entries = listing.entries
-            if "pyvenv.cfg" in entries or folder.endswith("/.cache/huggingface"):
-                return False  # packages, and the Hub client's half-finished downloads
-            taken = _NEVER_LOGS | (LAKE_ENTRIES if looks_like_lake(entries) else frozenset())
-            claimed = self._claim(printable(folder), listing, entries - taken)
+            taken = self._closed_entries(folder, listing, is_given)
+            if taken == listing.entries and taken:
+                self.walked.discard(folder)  # a later source may name it
+                return MARKER in taken
+            claimed = self._claim(printable(folder), listing, listing.entries - taken)
         except SourceError as error:
             self.found.failures.append(str(error))
             return True
         taken |= claimed
-        holds_anything = bool(claimed)
+        holds_anything = bool(claimed or listing.broken_links)
+        for link in listing.broken_links:
+            self.pass_over(link, BROKEN_LINK)
         for name, file in listing.files.items():
             if name not in taken:
                 self.found.sources.setdefault(file.path, Source(file.path, self.name, {"": file}))
@@ -107,6 +140,45 @@ class _Walk:
             if f"{name}/" not in taken:
                 holds_anything |= self.visit(path)
         return holds_anything
+
+    def leads_to(self, path: str, top: str, closed: dict[str, frozenset[str]]) -> bool:
+        """Whether a walk from `top` would reach the path. `closed` saves listing a folder twice."""
+        if not path.startswith(f"{top}/"):  # the top itself, or where a link leads
+            return True
+        folder = top
+        for name in path[len(top) + 1 :].split("/"):
+            if folder not in closed:
+                try:
+                    listing = self.tree.list(folder or "/")
+                except SourceError:  # reading the path will tell
+                    listing = Listing()
+                closed[folder] = self._closed_entries(folder, listing, is_given=folder == top)
+            if not closed[folder].isdisjoint((name, f"{name}/")):
+                return False
+            folder = f"{folder}/{name}"
+        return True
+
+    def claim_again(self, folder: str) -> None:
+        """A path inside a trial that the lake has stands for that trial."""
+        if folder not in self.found.sources:
+            try:
+                listing = self.tree.list(folder)
+                self._claim(folder, listing, listing.entries - _NEVER_LOGS)
+            except SourceError as error:
+                self.found.failures.append(str(error))
+
+    def _closed_entries(self, folder: str, listing: Listing, is_given: bool) -> frozenset[str]:
+        """What a walk does not look into."""
+        entries = listing.entries
+        if "pyvenv.cfg" in entries or folder.endswith("/.cache/huggingface"):
+            return entries  # packages, and the Hub client's half-finished downloads
+        if MARKER in listing.files and not is_given:  # its runs would count a second time
+            self.pass_over(listing.files[MARKER], _AN_EXPORT)
+            return entries
+        return _NEVER_LOGS | (LAKE_ENTRIES if looks_like_lake(entries) else frozenset())
+
+    def pass_over(self, file: SourceFile, reason: str) -> None:
+        self.found.sources[file.path] = Source(file.path, self.name, {"": file}, skip_reason=reason)
 
     def _claim(self, path: str, listing: Listing, entries: frozenset[str]) -> frozenset[str]:
         for candidate in formats(FolderFormat):

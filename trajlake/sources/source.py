@@ -22,6 +22,8 @@ class Source:
     folder_format: str | None = None
     entries: frozenset[str] = frozenset()
     is_named: bool = False  # the user named this very file, so it is not passed over
+    skip_reason: str | None = None  # why it is passed over, whatever it holds
+    read_before: int = 0  # trajectories that are read again, and so are not new to --limit
 
     @property
     def file(self) -> SourceFile:

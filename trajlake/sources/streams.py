@@ -21,7 +21,12 @@ Buffered: TypeAlias = "io.BufferedReader[io.RawIOBase]"
 
 CHUNK_BYTES = 1 << 18
 _FINAL_ERRORS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ELOOP}
-_UNREAD_COMPRESSION = {b"\xfd7zXZ\0": "xz", b"BZh9": "bzip2", b"PK\x03\x04": "zip"}
+_UNREAD_COMPRESSION = {
+    b"\xfd7zXZ\0": "xz",
+    b"PK\x03\x04": "zip",
+    b"\x04\x22\x4d\x18": "lz4",
+    **{b"BZh%d" % level: "bzip2" for level in range(1, 10)},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +48,9 @@ class Content:
 @contextmanager
 def open_content(file: SourceFile) -> Iterator[Content]:
     """Reads raise `SourceError`, also at the end of a compressed file that was cut short."""
+    if not file.size:  # which a broken link is too
+        yield Content(io.BytesIO(), "text", True, None)
+        return
     raw: io.RawIOBase = RemoteReader(file) if is_remote(file.location) else _LocalReader(file)
     with io.BufferedReader(raw, CHUNK_BYTES) as plain:
         stream, head = plain, plain.peek(512)

@@ -12,12 +12,14 @@ from trajlake.errors import SourceError, cause_of
 from trajlake.sources.source import SourceFile
 
 GLOB_CHARACTER = re.compile(r"[*?\[]")
+BROKEN_LINK = "a link that leads nowhere"  # its stamp, and why it is skipped
 
 
 @dataclass(slots=True)
 class Listing:
     files: dict[str, SourceFile] = field(default_factory=dict)
     folders: dict[str, str] = field(default_factory=dict)  # name to path
+    broken_links: list[SourceFile] = field(default_factory=list)
 
     @property
     def entries(self) -> frozenset[str]:
@@ -57,9 +59,10 @@ class LocalTree:
                 raise SourceError(f"{self._given}: {cause_of(error).lower()}") from None
         found = glob.glob(os.path.expanduser(self._given), recursive=True, include_hidden=True)
         paths = sorted(canonical(p) for p in found if os.path.isfile(p) or os.path.isdir(p))
-        if not paths:
+        broken = [canonical(p) for p in found if os.path.islink(p) and not os.path.exists(p)]
+        if not paths and not broken:
             raise SourceError(f"{self._given}: no file matches the pattern")
-        return [self._match(path) for path in paths]
+        return [*map(self._match, paths), *map(_broken_link, broken)]
 
     def list(self, folder: str) -> Listing:
         listing = Listing()
@@ -68,7 +71,9 @@ class LocalTree:
                 entries = sorted(found, key=lambda entry: entry.name)
             for entry in entries:
                 name = printable(entry.name)
-                if entry.is_dir():
+                if entry.is_symlink() and not os.path.exists(entry):
+                    listing.broken_links.append(_broken_link(entry.path))
+                elif entry.is_dir():
                     is_link = entry.is_symlink()
                     listing.folders[name] = os.path.realpath(entry) if is_link else entry.path
                 elif entry.is_file():
@@ -93,6 +98,10 @@ def _local_file(path: str, status: os.stat_result) -> SourceFile:
     # The change time catches an edit that kept the size and restored the modification time.
     stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     return SourceFile(printable(path), path, status.st_size, stamp)
+
+
+def _broken_link(path: str) -> SourceFile:
+    return SourceFile(printable(path), path, 0, BROKEN_LINK)
 
 
 class ListedTree:

@@ -1,0 +1,17 @@
+"""Matches a path that need not exist against a glob, as a shell would."""
+
+from fnmatch import fnmatchcase
+
+
+def glob_matches(path: str, pattern: str) -> bool:
+    """`*` stays inside one name, and `**` stands for any number of whole names."""
+    names = path.split("/")
+    reached = {0}  # how many names the pattern so far can have taken
+    for part in pattern.split("/"):
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}
+        if not reached:
+            return False
+    return len(names) in reached
