@@ -1,11 +1,31 @@
 """What the command line and the HTML pages share in handing a result to a person."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from trajlake.errors import TrajlakeError, cause_of
+
+# C0 and C1 controls but tab and line feed, bidirectional overrides, and lone surrogates.
+_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """With an escape for each character that a terminal or a browser would obey or hide."""
+    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def visible_json(text: str) -> str:
+    """The same JSON value, with those characters in JSON's own escapes."""
+    return _HIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def shell_quoted(word: str) -> str:
+    """SQL is full of single quotes, so double ones read better where they are safe."""
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trajlake.html.charts import ask
-from trajlake.html.formats import cell, without_paths
+from trajlake.html.formats import cell, page_text, without_paths
 from trajlake.html.histograms import histogram
 
 
@@ -52,3 +52,7 @@ def test_each_value_is_in_the_bin_that_names_it(values):
     for label, count in bins:
         ends = label.replace(",", "").replace("+", "–inf").split("–")
         assert count == sum(float(ends[0]) <= value <= float(ends[-1]) for value in values)
+
+
+def test_hidden_characters_show_and_line_ends_do_not():
+    assert page_text("a\r\nb\rc\x1b[0m\u202e\ud800\t") == "a\nb\\rc\\x1b[0m\\u202e\\ud800\t"

@@ -201,3 +201,10 @@ def test_the_default_file_and_errors(marked_up_lake, tmp_path, monkeypatch):
     assert f"cannot write {tmp_path}" in cli("report", tmp_path, *lake, status=1)
     assert "no lake at" in cli("report", status=1)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [written]
+
+
+def test_a_log_is_never_written_over(marked_up_lake, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text("mine")
+    assert "no .html file" in cli("report", log, "--lake", marked_up_lake, status=2)
+    assert log.read_text() == "mine"

@@ -14,7 +14,8 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.cli import tables
 from trajlake.cli.options import FormatName
-from trajlake.cli.output import one_line, print_note, safe, safe_json
+from trajlake.cli.output import one_line, print_note
+from trajlake.presenting import visible, visible_json
 
 _BATCH = 1000
 _ROWS_ON_A_TERMINAL = 200
@@ -64,7 +65,7 @@ def write_rows(
             lines = _csv(rows, exact)
             # A pipe may end at a terminal too.
             if not is_file and (not exact or out.isatty()):
-                lines = map(safe, lines)
+                lines = map(visible, lines)
         case "markdown":
             lines = _markdown(rows)
         case _:
@@ -76,7 +77,7 @@ def json_array(rows: Rows) -> Iterator[str]:
     separator = "\n"
     yield "["
     for row in rows.values:
-        yield separator + safe_json(_json(dict(zip(rows.names, row, strict=True))))
+        yield separator + visible_json(_json(dict(zip(rows.names, row, strict=True))))
         separator = ",\n"
     yield "]" if separator == "\n" else "\n]"
 

@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 
 from trajlake.cli.options import Lake
-from trajlake.cli.output import one_line, print_note, safe
+from trajlake.cli.output import one_line, print_note
 from trajlake.config import lake_location
 from trajlake.errors import UsageError
 from trajlake.lake.snapshot import open_snapshot
+from trajlake.presenting import visible
 from trajlake.reading.lookup import find_trajectory
 from trajlake.reading.transcript import event_lines, facts_of
 from trajlake.warehouse.database import open_warehouse
@@ -64,12 +65,12 @@ def command(
             for label, value in facts_of(connection, trajectory_id):
                 print(f"{label:13}{one_line(value)}")
             lines = event_lines(connection, trajectory_id, full)
-            sys.stdout.writelines(f"{safe(line)}\n" for line in lines)
+            sys.stdout.writelines(f"{visible(line)}\n" for line in lines)
 
 
 def _print_bytes(chunks: Iterable[bytes]) -> None:
     """Exactly, but to a terminal."""
     if sys.stdout.isatty():
-        sys.stdout.writelines(map(safe, codecs.iterdecode(chunks, "utf-8", "backslashreplace")))
+        sys.stdout.writelines(map(visible, codecs.iterdecode(chunks, "utf-8", "backslashreplace")))
     else:
         sys.stdout.buffer.writelines(chunks)

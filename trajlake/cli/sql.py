@@ -11,11 +11,10 @@ import typer
 
 from trajlake.cli.formats import Rows, write_rows
 from trajlake.cli.options import Format, FormatName, Lake, Where
-from trajlake.cli.output import safe
 from trajlake.config import lake_location
 from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.lake.snapshot import open_snapshot, sql_string
-from trajlake.presenting import replacing
+from trajlake.presenting import replacing, visible
 from trajlake.warehouse.analyses import analyses
 from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.errors import check_text, sql_errors
@@ -64,7 +63,7 @@ def command(
         return
     sql = _read_query(query)
     if print_sql:
-        print(safe(sql.rstrip()))
+        print(visible(sql.rstrip()))
         return
     values = _parameters(params or [], sql)
     if output and output.suffix.lower() != ".parquet":
@@ -82,7 +81,7 @@ def command(
         if output:
             _write_file(connection, last.query, output, format_name, exact)
         elif last.type == duckdb.StatementType.EXPLAIN and format_name is None:
-            print(safe("\n".join(row[-1] for row in connection.execute(last.query).fetchall())))
+            print(visible("\n".join(row[-1] for row in connection.execute(last.query).fetchall())))
         else:
             rows = Rows.of(connection.execute(last.query))
             write_rows(rows, format_name, sys.stdout, exact=exact)

@@ -1,7 +1,6 @@
 """README.md of an export: a dataset card that says what is in it and where that came from."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
@@ -11,6 +10,7 @@ import yaml
 from trajlake.export.options import ExportOptions, ExportSummary
 from trajlake.export.writers import Job
 from trajlake.lake.manifest import Manifest
+from trajlake.presenting import shell_quoted
 
 _ROWS_SHOWN = 200
 _NOTICE_BYTES_IN_CARD = 200_000
@@ -126,12 +126,7 @@ def _command(options: ExportOptions) -> str:
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:
             words += [f"--{flag}", _without_paths(value) if name == "where" else str(value)]
-    return shlex.join(words) if options.where is None else " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """SQL is full of single quotes, and reads best inside double ones."""
-    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+    return " ".join(map(shell_quoted, words))
 
 
 def _without_paths(where: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from duckdb import DuckDBPyConnection
 
-from trajlake.html.formats import cell, shortened, visible
+from trajlake.html.formats import cell, page_text, shortened
 
 MOST_ROWS = 1000  # the LIMIT of a query whose groups have no bound
 _MOST_BARS = 12
@@ -92,7 +92,7 @@ def ask(connection: DuckDBPyConnection, sql: str, clean: Callable[[str], str] = 
 
 def _plain(value: object, clean: Callable[[str], str]) -> object:
     if isinstance(value, str):
-        return shortened(visible(clean(value[: 2 * _LONGEST_VALUE])), _LONGEST_VALUE)
+        return shortened(page_text(clean(value[: 2 * _LONGEST_VALUE])), _LONGEST_VALUE)
     if isinstance(value, Decimal | float):
         return float(value) if math.isfinite(value) else None
     return value

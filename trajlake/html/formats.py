@@ -3,9 +3,9 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from trajlake.presenting import visible
+
 UNKNOWN = "–"
-# A browser drops or hides control characters, and an override would reorder the text after it.
-_HIDDEN = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NAME = r"""[^\s/\\<>"'`|]+"""
 _FOLDERS = rf"(?:[/\\]+{_NAME}(?: {_NAME}(?=[/\\]))?)"  # a folder's name may hold a space
 _PATH = re.compile(
@@ -17,8 +17,8 @@ _PATH = re.compile(
 )
 
 
-def visible(text: str) -> str:
-    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+def page_text(text: str) -> str:
+    return visible(text.replace("\r\n", "\n"))
 
 
 def without_paths(text: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from trajlake.errors import TrajlakeError
+from trajlake.errors import TrajlakeError, UsageError
 from trajlake.html import formats
 from trajlake.presenting import counted, replacing
 
@@ -25,6 +25,9 @@ _POLICY = (
 
 def write_page(path: Path, name: str, **context: object) -> None:
     """Fill templates/NAME.html. Its own styles and script are assets/NAME.css and NAME.js."""
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        # `trajlake report logs.jsonl` is an easy slip, and must not cost the log.
+        raise UsageError(f"{path} exists and is no .html file; name the page to write")
     scripts = [_plotly(), _asset("charts.js"), _asset(f"{name}.js")]
     template = _environment().get_template(f"{name}.html")
     page = template.render(
@@ -60,7 +63,7 @@ def _environment() -> jinja2.Environment:
 
 def _printable(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return formats.visible(str(value)) if is_text else value
+    return formats.page_text(str(value)) if is_text else value
 
 
 def _asset(name: str) -> str:

@@ -1,6 +1,5 @@
 """The report: a lake's figures, charts and trajectories on one page."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from trajlake.html.charts import ask
 from trajlake.html.formats import UNKNOWN, compact, without_paths
 from trajlake.html.page import write_page
 from trajlake.html.quality import quality
-from trajlake.presenting import counted
+from trajlake.presenting import counted, shell_quoted
 from trajlake.skillgym import compare, holds_release
 from trajlake.warehouse.filters import narrow
 
@@ -62,7 +61,7 @@ def write_report(connection: DuckDBPyConnection, path: Path, where: str | None =
         headline=headline,
         figures=_figures(overview),
         where=where,
-        hint=f" --where {_quoted(where)}" if where else "",
+        hint=f" --where {shell_quoted(where)}" if where else "",
         generated=generated,
         sections=[*(section(lake) for section in _SECTIONS if total), quality(lake)],
         has_release_names=has_release_names,
@@ -70,11 +69,6 @@ def write_report(connection: DuckDBPyConnection, path: Path, where: str | None =
         listing=answer(_LISTING.format(limit=MOST_LISTED)),
     )
     return total
-
-
-def _quoted(condition: str) -> str:
-    """For a shell. SQL is full of single quotes, so double ones read better where they are safe."""
-    return shlex.quote(condition) if set(condition) & set('"$`\\!') else f'"{condition}"'
 
 
 def _figures(overview: dict[str, Any]) -> list[tuple[str, str, str]]:
