@@ -45,20 +45,21 @@ def test_charts_are_drawn_and_agree_with_stats(visit, sample_lake, sample_report
     page = visit(sample_report)
     (stats,) = json.loads(cli("stats", "overview", "--format", "json", "--lake", sample_lake))
     shown = figures(page)
-    for label in ("Trajectories", "Steps", "Tool calls", "Logged tokens"):
+    assert shown["Runs"] == f"{stats['trajectories']:,}"
+    for label in ("Steps", "Tool calls", "Logged tokens"):
         assert shown[label] == f"{stats[label.lower().replace(' ', '_')]:,}"
     charts = {chart["title"]: chart for chart in page.evaluate(SPECS)}
     assert len(charts) >= 13
     assert all(chart["shapes"] >= len(chart["rows"]) > 0 for chart in charts.values())
     for measure in ("Logged tokens", "Steps", "Tool calls"):
-        bins = charts[f"{measure} per trajectory"]["rows"]
+        bins = charts[f"{measure} per run"]["rows"]
         assert sum(count for _, count in bins) == stats["trajectories"]
     assert sum(charts["Token share by kind"]["rows"][0][1:]) == stats["logged_tokens"]
     assert sum(row[2] for row in charts["Calls by tool"]["rows"]) == stats["tool_calls"]
 
-    harness, model, count = charts["Trajectories by harness and model"]["rows"][0]
-    bar = card(page, "Trajectories by harness and model").locator(".point path").first
-    assert tooltip(page, bar) == f"{harness} · {model}trajectories: {count}"
+    harness, model, count = charts["Runs by harness and model"]["rows"][0]
+    bar = card(page, "Runs by harness and model").locator(".point path").first
+    assert tooltip(page, bar) == f"{harness} · {model}runs: {count}"
 
     narrow_to_a_phone(page)
     assert not overflows(page)
@@ -67,9 +68,7 @@ def test_charts_are_drawn_and_agree_with_stats(visit, sample_lake, sample_report
 def test_the_sql_under_a_narrowed_chart_gives_its_rows(visit, sample_lake, tmp_path):
     page = visit(report_of(sample_lake, tmp_path, "--where", "harness = 'codex'"))
     query = "SELECT count(*) FROM runs WHERE harness = 'codex'"
-    assert figures(page)["Trajectories"] == str(
-        trajlake.connect(sample_lake).execute(query).fetchone()[0]
-    )
+    assert figures(page)["Runs"] == str(trajlake.connect(sample_lake).execute(query).fetchone()[0])
     assert set(column(page, "harness")) == {"codex"}
     charts = page.evaluate(SPECS)
     assert len(charts) >= 13
@@ -92,12 +91,12 @@ def test_the_list_filters_sorts_and_pages_by_keyboard(visit, sample_lake, sample
         steps = [int(text) for text in column(page, "steps")]
         assert steps[0] == first and steps == sorted(steps, reverse=first == most)
 
-    page.get_by_label("Filter trajectories").fill("GLM no_skill")
+    page.get_by_label("Filter runs").fill("GLM no_skill")
     (count,) = ask("SELECT count(*) FROM runs WHERE model = 'glm-5.2' AND variant = 'no_skill'")
     assert page.inner_text("#shown").endswith(f"of {count}")
     assert set(column(page, "model")) == {"glm-5.2"}
     page.get_by_label("harness", exact=True).select_option(label="codex")
-    assert page.inner_text("#shown") == "No trajectory matches."
+    assert page.inner_text("#shown") == "No run matches."
 
 
 def test_markup_stays_text(visit, marked_up_lake, tmp_path):
@@ -106,14 +105,14 @@ def test_markup_stays_text(visit, marked_up_lake, tmp_path):
     assert all(any(text.startswith(m) for text in column(page, "prompt")) for m in MARKUP)
     for title, shapes in {
         "Calls by tool": ".trace:first-child .point path",
-        "Trajectories by harness and model": ".point path",
+        "Runs by harness and model": ".point path",
     }.items():
         tips = "".join(tooltip(page, shape) for shape in card(page, title).locator(shapes).all())
         planted = MARKUP if title == "Calls by tool" else column(page, "model")
         assert all(markup in tips for markup in planted)
     labels = card(page, "Calls by tool").locator(".annotation-text").all_text_contents()
     assert any(label.startswith('<a href="planted') for label in labels)
-    tiles = card(page, "Trajectories by category and subcategory").locator(".slicetext")
+    tiles = card(page, "Runs by category and subcategory").locator(".slicetext")
     assert any(text.startswith("<a href=") for text in tiles.all_text_contents())
     assert_markup_stayed_text(page)
 
@@ -142,13 +141,13 @@ def test_sections_without_data_say_why(visit, tmp_path):
     page = visit(report_of(lake_of(tmp_path, [chat("Hello")]), tmp_path))
     assert figures(page)["Usage"] == "–"
     for section in ("categories", "tools", "skills", "outcomes"):
-        assert page.inner_text(f"#{section} .empty").startswith("No trajectory")
+        assert page.inner_text(f"#{section} .empty").startswith("No run")
     assert page.locator("#skillgym, .notice").count() == 0
 
 
 def test_no_trajectories(visit, sample_lake, tmp_path):
     page = report_of(sample_lake, tmp_path, "--where", "false").read_text("utf-8")
-    assert "No trajectory matches the condition." in page
+    assert "No run matches the condition." in page
     trajlake.run(ROOT / "data/sample/skill_library.tar.zst", tmp_path / "lake", direct=True)
     page = visit(report_of(tmp_path / "lake", tmp_path))
     assert "This lake holds no trajectories." in page.inner_text("main")
@@ -169,7 +168,7 @@ def test_ten_thousand_rows_and_hundreds_of_long_names(visit, tmp_path):
     assert "The first 12 rows of 400" in card(page, "Calls by tool").inner_text()
     assert page.inner_text("#shown") == "1–20 of 10,000"
     assert page.locator("#listing tbody tr").count() == 20
-    page.get_by_label("Filter trajectories").fill("number 9876.")
+    page.get_by_label("Filter runs").fill("number 9876.")
     assert column(page, "prompt") == ["Prompt number 9876."]
 
 

@@ -27,5 +27,5 @@ def command(
     with connect(lake) as connection, sql_errors(connection, ""):
         total = write_report(connection, out, where)
     if not total:
-        print_warning("no trajectory matches --where" if where else "the lake has no trajectories")
-    print_note(f"Wrote {one_line(str(out))}: {counted(total, 'trajectory', 'trajectories')}.")
+        print_warning("no run matches --where" if where else "the lake has no trajectories")
+    print_note(f"Wrote {one_line(str(out))}: {counted(total, 'run')}.")

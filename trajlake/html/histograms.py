@@ -25,19 +25,19 @@ def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
             format('{{:,}}', low) || CASE
                 WHEN high IS NULL THEN '+' WHEN high = low THEN '' ELSE format('–{{:,}}', high)
             END AS bin,
-            count(trajectory_id) AS trajectories
+            count(trajectory_id) AS runs
         FROM bins
         LEFT JOIN runs ON {column} BETWEEN low AND coalesce(high, {column})
         GROUP BY low, high ORDER BY low
     """)
     return Chart(
-        f"{name.capitalize()} per trajectory",
+        f"{name.capitalize()} per run",
         "columns",
         answer,
         ("bin",),
-        {"trajectories": "count"},
+        {"runs": "count"},
         note=f"Median {cell(median)}, maximum {cell(most)}." + " Bins widen." * is_uneven,
-        options={"x_title": name, "y_title": "trajectories"},
+        options={"x_title": name, "y_title": "runs"},
         width="third",
     )
 

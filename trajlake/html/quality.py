@@ -19,7 +19,7 @@ def quality(lake: Warehouse) -> Section:
         if lake.ask("SELECT count(*) FROM tasks").rows[0][0]:
             charts.insert(1, _task_matches(lake))
         else:
-            remarks.append("The lake has no task catalog to match trajectories to.")
+            remarks.append("The lake has no task catalog to match runs to.")
     return Section("Data quality", [c for c in charts if c.answer.rows], " ".join(remarks))
 
 
@@ -41,7 +41,7 @@ def _known_fields(lake: Warehouse) -> Chart:
         ORDER BY known DESC, field
     """)
     return Chart(
-        "What is known of each trajectory",
+        "What is known of each run",
         "bars",
         answer,
         ("field",),

@@ -1,4 +1,4 @@
-"""The report: a lake's figures, charts and trajectories on one page."""
+"""The report: a lake's figures, charts and runs on one page."""
 
 from functools import partial
 from pathlib import Path
@@ -43,7 +43,7 @@ _LISTING = r"""
 
 
 def write_report(connection: DuckDBPyConnection, path: Path, where: str | None = None) -> int:
-    """Write the report, and return how many trajectories it covers. It narrows the connection."""
+    """Write the report, and return how many runs it covers. It narrows the connection."""
     narrow(connection, where)
     answer = partial(ask, connection, clean=without_paths)
     headline = answer("SELECT * FROM overview")
@@ -78,13 +78,11 @@ def _figures(overview: dict[str, Any]) -> list[tuple[str, str, str]]:
         return []
 
     def figure(label: str, column: str, remark: str = "") -> tuple[str, str, str]:
-        mean = f"{overview[column] / total:,.1f} per trajectory" if not remark else ""
+        mean = f"{overview[column] / total:,.1f} per run" if not remark else ""
         return label, compact(overview[column]), remark or mean
 
     figures = [
-        figure(
-            "Trajectories", "trajectories", f"with {counted(overview['subagents'], 'subagent')}"
-        ),
+        figure("Runs", "trajectories", f"with {counted(overview['subagents'], 'subagent')}"),
         figure("Steps", "steps"),
         figure("Tool calls", "tool_calls"),
         figure("Logged tokens", "logged_tokens"),

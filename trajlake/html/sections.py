@@ -12,7 +12,7 @@ from trajlake.presenting import counted
 _MOST_TILES = 300
 _FEWEST_CALLS = 10  # a rate from fewer says little
 _AGENT = ("harness", "model")
-_COUNT = {"trajectories": "count"}
+_COUNT = {"runs": "count"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,18 +33,18 @@ class Section:
 
 def collections(lake: Warehouse) -> Section:
     by_agent = lake.top("""
-        SELECT harness, model, sum(trajectories) AS trajectories
+        SELECT harness, model, sum(trajectories) AS runs
         FROM token_stats
-        GROUP BY ALL ORDER BY trajectories DESC, harness, model
+        GROUP BY ALL ORDER BY runs DESC, harness, model
     """)
     by_collection = lake.top("""
-        SELECT collection, sum(trajectories) AS trajectories
+        SELECT collection, sum(trajectories) AS runs
         FROM token_stats
-        GROUP BY ALL ORDER BY trajectories DESC, collection
+        GROUP BY ALL ORDER BY runs DESC, collection
     """)
     charts = [
-        Chart("Trajectories by harness and model", "bars", by_agent, _AGENT, _COUNT),
-        Chart("Trajectories by collection", "bars", by_collection, ("collection",), _COUNT),
+        Chart("Runs by harness and model", "bars", by_agent, _AGENT, _COUNT),
+        Chart("Runs by collection", "bars", by_collection, ("collection",), _COUNT),
     ]
     return Section("Collections", charts)
 
@@ -60,7 +60,7 @@ def tokens(lake: Warehouse) -> Section:
     )
     by_kind = lake.top(f"""
         SELECT
-            if(grouping(model) = 1, 'All trajectories', coalesce(harness, 'unknown harness')
+            if(grouping(model) = 1, 'All runs', coalesce(harness, 'unknown harness')
                 || ' · ' || coalesce(model, 'unknown model')) AS agent,
             {sums}
         FROM token_stats
@@ -69,10 +69,10 @@ def tokens(lake: Warehouse) -> Section:
         ORDER BY grouping(model) DESC, sum(logged_tokens) DESC, agent
     """)
     table = lake.top("""
-        SELECT collection, harness, model, trajectories, logged_tokens, median_tokens,
+        SELECT collection, harness, model, trajectories AS runs, logged_tokens, median_tokens,
             trajectories_with_usage AS with_usage, input_tokens, output_tokens, cost_usd
         FROM token_stats
-        ORDER BY trajectories DESC, collection, harness, model
+        ORDER BY runs DESC, collection, harness, model
     """)
     share = Chart(
         "Token share by kind",
@@ -86,42 +86,47 @@ def tokens(lake: Warehouse) -> Section:
     )
     note = (
         "Logged tokens are the tokenizer's count of the saved text. Input, output and cost are "
-        "what providers reported, for the trajectories with usage; a dash is unknown."
+        "what providers reported, for the runs with usage; a dash is unknown."
     )
     charts = [Chart("Logged tokens and reported usage", "table", table, note=note, width="full")]
     if not lake.overview["logged_tokens"]:
-        return Section("Tokens", charts, "No trajectory has any text, so there are no shares.")
+        return Section("Tokens", charts, "No run has any text, so there are no shares.")
     return Section("Tokens", [share, *charts])
 
 
 def categories(lake: Warehouse) -> Section:
     if not lake.overview["categories"] and not lake.overview["subcategories"]:
         remark = (
-            "No trajectory has a category. Categories come from the records, or from a task "
+            "No run has a category. Categories come from the records, or from a task "
             "catalog that is ingested with them."
         )
         return Section("Categories", remark=remark)
     answer = lake.top("""
-        SELECT category, subcategory, trajectories, tasks, round(mean_steps, 1) AS mean_steps
+        SELECT category, subcategory, trajectories AS runs, tasks,
+            round(mean_steps, 1) AS mean_steps
         FROM category_stats
-        ORDER BY trajectories DESC, category, subcategory
+        WHERE category IS NOT NULL OR subcategory IS NOT NULL
+        ORDER BY runs DESC, category, subcategory
     """)
     is_tree = len(answer.rows) <= _MOST_TILES
     chart = Chart(
-        "Trajectories by category and subcategory",
+        "Runs by category and subcategory",
         "tree" if is_tree else "bars",
         answer,
         ("category", "subcategory"),
         _COUNT,
-        note="Area is the number of trajectories. Click a category to enlarge it." * is_tree,
+        note="Area is the number of runs. Click a category to enlarge it." * is_tree,
         width="full",
     )
-    return Section("Categories", [chart])
+    unknown = lake.ask("SELECT count(*) FROM runs WHERE category IS NULL AND subcategory IS NULL")
+    left_out = unknown.rows[0][0]
+    remark = f"Not drawn: {counted(left_out, 'run')} with no category." if left_out else ""
+    return Section("Categories", [chart], remark)
 
 
 def tools(lake: Warehouse) -> Section:
     if not lake.overview["tool_calls"]:
-        return Section("Tools", remark="No trajectory calls a tool.")
+        return Section("Tools", remark="No run calls a tool.")
     labels = ("tool_name", "harness")
     calls = lake.top("""
         SELECT tool_name, harness, calls, calls_with_status - errors AS no_error, errors,
@@ -156,10 +161,10 @@ def tools(lake: Warehouse) -> Section:
 
 def skills(lake: Warehouse) -> Section:
     used = lake.top("""
-        SELECT skill, invoked_in AS trajectories
+        SELECT skill, invoked_in AS runs
         FROM skill_stats
         WHERE invoked_in > 0
-        ORDER BY trajectories DESC, skill
+        ORDER BY runs DESC, skill
     """)
     targeted = lake.top("""
         SELECT harness, model, variant,
@@ -170,17 +175,17 @@ def skills(lake: Warehouse) -> Section:
         GROUP BY ALL ORDER BY variant DESC, count(*) DESC, harness, model
     """)
     charts = [
-        Chart("Trajectories that invoke each skill", "bars", used, ("skill",), _COUNT),
+        Chart("Runs that invoke each skill", "bars", used, ("skill",), _COUNT),
         Chart(
             "Use of the task's target skill",
             "bars",
             targeted,
             (*_AGENT, "variant"),
             {"invoked": "count", "not_invoked": "count-light"},
-            note="Trajectories whose task was built around a skill.",
+            note="Runs whose task was built around a skill.",
         ),
     ]
-    remark = "" if used.rows else "No trajectory invokes a skill."
+    remark = "" if used.rows else "No run invokes a skill."
     return Section("Skills", [chart for chart in charts if chart.answer.rows], remark)
 
 
@@ -197,23 +202,23 @@ def outcomes(lake: Warehouse) -> Section:
             GROUP BY ALL ORDER BY count(*) DESC, harness, model
         """)
         series = {"succeeded": "count", "failed": "bad"}
-        note = "Trajectories whose outcome is known."
+        note = "Runs whose outcome is known."
         charts.append(Chart("Outcomes by harness and model", "bars", answer, _AGENT, series, note))
     elif successes := lake.overview["successes"]:
         remark = (
-            f"No failure is recorded, and {counted(successes, 'trajectory', 'trajectories')} "
+            f"No failure is recorded, and {counted(successes, 'run')} "
             "succeeded. Successes alone may be a selected sample, so no rate is given."
         )
     else:
-        remark = "No trajectory records a success, a failure or a reward."
+        remark = "No run records a success, a failure or a reward."
     errors = lake.top("""
-        SELECT harness_error, count(*) AS trajectories
+        SELECT harness_error, count(*) AS runs
         FROM runs
         WHERE harness_error IS NOT NULL
-        GROUP BY ALL ORDER BY trajectories DESC, harness_error
+        GROUP BY ALL ORDER BY runs DESC, harness_error
     """)
     if errors.rows:
-        note = "Trajectories that met a timeout or the like."
-        series = {"trajectories": "bad"}
+        note = "Runs that met a timeout or the like."
+        series = {"runs": "bad"}
         charts.append(Chart("Harness errors", "bars", errors, ("harness_error",), series, note))
     return Section("Outcomes", charts, remark)

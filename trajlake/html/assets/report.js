@@ -1,5 +1,5 @@
 "use strict";
-// The list of trajectories. Only one page of it is ever in the document, which keeps it quick.
+// The list of runs. Only one page of it is ever in the document, which keeps it quick.
 (() => {
   const byId = (id) => document.getElementById(id);
   const table = byId("listing");
@@ -35,7 +35,7 @@
       return line;
     }));
     byId("shown").textContent = visible.length
-      ? `${number(start + 1)}–${number(start + visible.length)} of ${number(matching.length)}` : "No trajectory matches.";
+      ? `${number(start + 1)}–${number(start + visible.length)} of ${number(matching.length)}` : "No run matches.";
     byId("previous").disabled = page === 0;
     byId("next").disabled = start + PAGE >= matching.length;
   }
