@@ -30,6 +30,8 @@ CAUGHT = [
     ("password", "postgres://app:{}@db.example.org/x", "p@ss-w0rd"),
     ("password", "DB_PASSWORD={} run", "swordfish"),
     ("password", 'connect(password="{}")', "open sesame"),
+    ("password", "Your new password: {}. Keep it.", "7hT9pL&Z1"),
+    ("password", "?password={}&page=2", "hunter22"),
     ("secret", "aws_secret_access_key = {}", RANDOM[:20] + "/+" + RANDOM[:18]),
     ("secret", "{{'apiKey': '{}'}}", RANDOM[:32]),
     ("email", "one\n{}.", "nora.o+x@mail.example.co.uk"),
@@ -45,6 +47,7 @@ HARMLESS = [
     "password: str = os.environ['PASSWORD']",
     'api_key = "${OPENAI_API_KEY}"',
     "git@github.com:org/repo.git icon@2x.png pkg@1.2.3\n+@pytest.fixture\n@app.route('/')",
+    "33-@pytest.fixture\n./test/a_test.py-@pytest.mark.parametrize('a')\n7:@functools.cache",
     "src/home/index.ts https://example.org/home/news ./home/x",
     "task-9f8e7d6c5b4a39281706f5e4d3c2b1a0 commit " + "0a1b2c3d" * 5,
 ]
