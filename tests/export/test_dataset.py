@@ -96,7 +96,7 @@ def test_a_moved_lake_gives_the_same_bytes_and_no_path(kind, varied_lake, tmp_pa
 def test_the_card(tmp_path):
     write(tmp_path / "skill_library/demo/SKILL.md", b"---\nname: demo\n---\nBody")
     write(tmp_path / "skill_library/demo/LICENSE", b"Copyright someone@example.org\n```\nTerms.")
-    records = [chat("a", 2, model="<b>|x"), chat("b", 3), chat("c")]
+    records = [chat("a", 2, model="<b>|x"), chat("b", 3), chat("c", generated=True)]
     ingest([write(tmp_path / "runs.jsonl", records), tmp_path / "skill_library"], tmp_path / "lake")
     manifest = json.loads((tmp_path / "lake/manifest.json").read_text())
     export("parquet", tmp_path / "out", tmp_path / "lake", where="n_steps > 1", redact=True)
@@ -109,6 +109,9 @@ def test_the_card(tmp_path):
     assert manifest["tokenizer"] in card
     assert "````text\nCopyright someone@example.org\n```\nTerms.\n````" in card
     assert "| <b>" not in card
+    assert "Generated data" not in card
+    export("sft", tmp_path / "made up", tmp_path / "lake", where="n_steps = 1")
+    assert "Generated data" in (tmp_path / "made up/README.md").read_text()
 
 
 def test_only_an_earlier_export_is_replaced_and_only_when_asked(lake, tmp_path):

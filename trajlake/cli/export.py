@@ -66,7 +66,7 @@ def parquet(
     lake: Lake = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a Hugging Face dataset with one schema for every harness.
+    """Write a Hugging Face dataset, with one schema for all.
 
     Example: trajlake export parquet dataset --where success --test-size 0.1
     """
@@ -119,7 +119,7 @@ def preferences(
     lake: Lake = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write pairs of a better and a worse run of the same task.
+    """Write pairs of a better and a worse run of one task.
 
     Example: trajlake export preferences pairs --for trl
     """
@@ -154,7 +154,7 @@ def _export(kind: Kind, as_json: bool, **given: Any) -> None:
     summary = run_export(ExportOptions(kind, **given))
     for warning in summary.warnings:
         print_warning(warning)
-    print(json.dumps(asdict(summary)) if as_json else _described(summary))
+    print(json.dumps(asdict(summary), indent=2) if as_json else _described(summary))
 
 
 def _described(summary: ExportSummary) -> str:
@@ -164,8 +164,10 @@ def _described(summary: ExportSummary) -> str:
     for heading, counts in (
         ("Left out, and listed in left_out.csv:", summary.left_out),
         ("Trajectories exported with a note:", summary.notes),
-        ("Redacted:", summary.redacted),
+        ("Redacted:", {kind: count for kind, count in summary.redacted.items() if count}),
     ):
         if counts:
-            lines += [heading, *(f"  {count:,} {what}" for what, count in counts.items())]
+            lines += [heading, *(f"  {what}: {count:,}" for what, count in counts.items())]
+    if summary.redacted and not any(summary.redacted.values()):
+        lines.append("Redacted: nothing matched a pattern.")
     return "\n".join(lines)

@@ -39,6 +39,9 @@ _STATISTICS = """
         sum(n_steps), sum(n_tool_calls), sum(logged_tokens)
     FROM export_chosen GROUP BY ALL ORDER BY 3 DESC, 1, 2
 """
+_GENERATED = (
+    "**Generated data.** Trajectories here are marked as generated, not logged from an agent."
+)
 _NOTICES = """
     SELECT min(array_to_string(string_split(path, '/')[-2:], '/')), count(*), text
     FROM notices WHERE text IS NOT NULL GROUP BY text ORDER BY min(length(path)), 1, text
@@ -58,6 +61,7 @@ def write_card(
     headings = ["Harness", "Model", "Trajectories", "Of them subagents", "Steps", "Tool calls"]
     parts = [
         "# Agent trajectories",
+        _GENERATED if job.has_generated else "",
         _WHAT_IT_IS[options.kind].format(trainer=options.trainer),
         _COLUMNS if (options.kind, options.layout) == ("parquet", "nested") else "",
         f"Made with trajlake {version('trajlake')}:",
@@ -65,7 +69,7 @@ def write_card(
         "## Statistics",
         _table(["Split", "Rows"], summary.rows.items()),
         _table([*headings, "Logged tokens"], [totals, *statistics]),
-        f"The counts are of the runs as logged. Logged tokens count the saved text with "
+        f"The counts are of the trajectories as logged. Logged tokens count the saved text with "
         f"{_cell((manifest.tokenizer or '').rpartition('/')[2])}; they are not billed usage.",
     ]
     if summary.left_out:

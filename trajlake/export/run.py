@@ -57,6 +57,7 @@ def _fill(snapshot: Snapshot, job: Job) -> ExportSummary:
     writer = _WRITERS[options.kind](job)
     redactor = Redactor(os.environ.get(_KEY_VARIABLE, "").encode()) if options.redact else None
     for batch in LakeReader(snapshot, connection).batches():
+        job.has_generated = job.has_generated or batch.has_generated()
         writer.write(batch if redactor is None else batch.with_tables(redactor.table))
     configurations = writer.close()
     job.left_out.flush()

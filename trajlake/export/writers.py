@@ -28,6 +28,7 @@ class Job:
     left_out: Appender
     rows: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
+    has_generated: bool = False
 
     def leave_out(self, trajectory_id: str, reason: str) -> None:
         self.left_out.add(trajectory_id=trajectory_id, reason=reason)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from trajlake.transforms.jsonio import JsonObject
+from trajlake.transforms.jsonio import JsonObject, loads_embedded
+from trajlake.transforms.values import as_object
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,12 @@ class Batch:
         """`change` must keep each row in its place."""
         names = ("trajectories", "events", "steps")
         return replace(self, **{name: change(getattr(self, name)) for name in names})
+
+    def has_generated(self) -> bool:
+        """Whether a record says that it was made up, as the sample's do."""
+        extras = self.trajectories["extra"]
+        likely = extras.filter(pc.match_substring(extras, '"generated":true')).to_pylist()
+        return any(as_object(loads_embedded(each)).get("generated") is True for each in likely)
 
     def runs(self) -> Iterator[Run]:
         events_at, steps_at = offsets(self.event_counts), offsets(self.step_counts)

@@ -70,7 +70,7 @@ def conversation_of(run: Run, *, reasoning: bool, tools: bool, skills: bool) -> 
             by_name = {name: tool for name, tool in by_name.items() if tool_family(name) != "skill"}
         conversation.tools = list(by_name.values())
         if any(call.name not in by_name for call in reader.calls.values()):
-            conversation.notes.add("calls a tool whose definition was not logged; none is made up")
+            conversation.notes.add("a called tool has no logged definition; none is made up")
     return conversation
 
 

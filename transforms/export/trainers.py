@@ -62,7 +62,7 @@ def swift_row(conversation: Conversation, mask_failed_calls: bool = False) -> Js
             is_trained = False
             conversation.notes.add("failed calls are out of the loss")
             if not all(call.has_failed for call in message.calls):
-                conversation.notes.add("so are calls made together with a failed one")
+                conversation.notes.add("calls made beside a failed one are out of the loss too")
         for call in message.calls:
             add("tool_call", dumps(_function(call)), is_trained)
         for call in message.calls:
