@@ -43,7 +43,13 @@ signs as (
     group by trajectory_id
 ),
 
-threshold as (select coalesce(getvariable('at_least')::bigint, 3) as at_least)
+threshold as (
+    select case
+        when regexp_full_match(given, '[1-9][0-9]*') then given::bigint
+        else error('at_least must be a whole number of 1 or more')
+    end as at_least
+    from (select coalesce(getvariable('at_least')::varchar, '3') as given)
+)
 
 select
     trajectory_id, harness, model, is_subagent, success,

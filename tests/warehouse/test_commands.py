@@ -122,6 +122,7 @@ def test_analyses_and_views_are_listed(cli):
         (["sql", "runs", "-o", "no/such.csv"], 1, "no/such.csv: No such file"),
         (["sql", "runs", "-o", "out.xlsx"], 2, ".parquet"),
         (["sql", "pass_at_k", "--param", "kk=1"], 2, "the query takes k"),
+        (["sql", "failure_signs", "--param", "at_least=0"], 1, "1 or more"),
         (["sql", "/* nothing */"], 2, "no statement"),
         (["stats", "token"], 2, "did you mean tokens?"),
         (["stats", "--by", "modl"], 2, "did you mean model?"),
@@ -154,9 +155,11 @@ def test_stats_fit_80_columns(cli, request, lake, topics):
 
 def test_stats_text(cli):
     out = cli("stats")[1]
-    assert "7, with 1 subagent rolled in" in out
+    assert "7, with 1 subagent rolled in (8 trajectories)" in out
     assert "3 of 5 runs with an outcome (60.0%)" in out
-    assert re.search(r"steps +17 +4\.2 +3\.0 +8\.2 +9\.8 +10\n", out)
+    assert re.search(r" 4 +4\.2 +3\.0 +8\.2 +10 ", out)
+    assert re.search(r"steps +17 +4\.2 +3\.0 +8\.2 +9\.8 +10\n", cli("stats", "turns")[1])
+    assert cli("stats", "--where", "false")[2] == "warning: no run matches --where\n"
     out = cli("stats", "overview", "categories", "--where", "success")[1]
     assert out.count("only successes") == 2
     assert not re.search(r"outcome \(|100\.0%\n", out)

@@ -13,7 +13,7 @@ from trajlake.warehouse.database import lake_errors, open_warehouse
 
 
 def command(lake: Lake = None) -> None:
-    """Check every file against the manifest, then run the models' data tests.
+    """Check the files against the manifest, and run the data tests.
 
     Example: trajlake check
     """

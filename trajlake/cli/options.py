@@ -9,7 +9,8 @@ Lake = Annotated[
     typer.Option(
         "--lake",
         metavar="PATH",
-        help="The lake: a folder or an s3:// prefix. [default: TRAJLAKE_LAKE, or ./lake]",
+        help="The lake: a folder or an s3:// prefix. "
+        "[default: TRAJLAKE_LAKE, lake in trajlake.toml, or ./lake]",
     ),
 ]
 Sources = Annotated[
@@ -39,7 +40,11 @@ Wait = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Where = Annotated[
     str | None,
-    typer.Option("--where", metavar="SQL", help="A condition on the columns of trajectories."),
+    typer.Option(
+        "--where",
+        metavar="SQL",
+        help="A condition on the columns of trajectories, such as \"harness = 'codex'\".",
+    ),
 ]
 FormatName = Literal["table", "json", "csv", "markdown"]
 Format = Annotated[

@@ -34,7 +34,9 @@ def command(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Trajectories to show.")] = 20,
     format_name: Format = None,
 ) -> None:
-    """Find trajectories by their text, those with most matching events first.
+    """Find trajectories by their text.
+
+    Those with most matching events come first.
 
     Example: trajlake search 'permission denied' --kind tool_result
     """

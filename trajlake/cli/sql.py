@@ -11,6 +11,7 @@ import typer
 
 from trajlake.cli.formats import Rows, write_rows
 from trajlake.cli.options import Format, FormatName, Lake, Where
+from trajlake.cli.output import print_note
 from trajlake.config import lake_location
 from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.lake.snapshot import open_snapshot, sql_string
@@ -98,6 +99,8 @@ def _list_analyses(format_name: FormatName | None) -> None:
         print(f"{each.name:{width}}  {each.summary}")
         for name, description in each.parameters.items():
             print(f"{'':{width}}    --param {name}: {description}")
+    if sys.stdout.isatty():
+        print_note("Run one with `trajlake sql NAME`; --print shows its SQL and method.")
 
 
 def _read_query(query: str | None) -> str:

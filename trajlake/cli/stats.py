@@ -7,7 +7,7 @@ import typer
 
 from trajlake.cli.formats import Rows, json_array, write_rows
 from trajlake.cli.options import Format, FormatName, Lake, Where
-from trajlake.cli.output import print_note
+from trajlake.cli.output import print_note, print_warning
 from trajlake.cli.stats_text import describe
 from trajlake.config import lake_location
 from trajlake.errors import UsageError
@@ -36,7 +36,9 @@ def command(
     where: Where = None,
     format_name: Format = None,
 ) -> None:
-    """Print statistics of whole runs: subagents count with their root.
+    """Print statistics of runs.
+
+    A run is a root trajectory with its subagents.
 
     Example: trajlake stats tokens --by harness model
     """
@@ -53,6 +55,8 @@ def command(
             ).fetched()
             for topic in topics
         }
+        if where is not None and not connection.execute("FROM runs LIMIT 1").fetchall():
+            print_warning("no run matches --where")
         if format_name not in (None, "table"):
             _write_data(results, format_name)
             return

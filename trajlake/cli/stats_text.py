@@ -15,7 +15,7 @@ Figure: TypeAlias = tuple[str, str, Callable[[Any], str]]  # heading, column, ho
 
 _UNKNOWN = "-"
 _SPREAD = ("mean", "median", "p90", "p99", "max")
-_ONLY_SUCCESSES = "only successes: a selected sample, from which no rate can be read"
+_ONLY_SUCCESSES = "only successes, which may be a selected sample, so no rate is given"
 
 _whole = "{:,.0f}".format
 _tenths = "{:,.1f}".format
@@ -34,7 +34,7 @@ def describe(
     elif topic == "tokens":
         yield from _tokens(records, keys, in_full)
     elif topic == "turns":
-        yield from _turns(records, keys, in_full)
+        yield from (_turns if in_full else _turns_in_short)(records, keys)
     elif topic == "categories":
         yield from _categories(records, keys)
     elif topic == "tools":
@@ -78,8 +78,10 @@ def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
     success = f"{lake['successes']:,} of {counted(known, 'run')} with an outcome"
     if lake["success_rate"] is not None:
         success += f" ({_percent(lake['success_rate'])})"
+    in_all = counted(runs + lake["subagents"], "trajectory", "trajectories")
+    rolled_in = f", with {counted(lake['subagents'], 'subagent')} rolled in ({in_all})"
     facts = {
-        "Runs": f"{runs:,}, with {counted(lake['subagents'], 'subagent')} rolled in",
+        "Runs": f"{runs:,}{rolled_in if lake['subagents'] else ''}",
         "Not counted": listed(("duplicate", "duplicates"), ("reject", "rejects")),
         "From": listed(
             ("collection", "collections"), ("harness", "harnesses"), ("model", "models")
@@ -128,10 +130,20 @@ def _tokens(records: list[Record], keys: list[str], in_full: bool) -> Iterator[s
         yield from _table("Usage, as providers reported it", records, keys, figures)
 
 
-def _turns(records: list[Record], keys: list[str], in_full: bool) -> Iterator[str]:
+def _turns_in_short(records: list[Record], keys: list[str]) -> Iterator[str]:
+    figures: list[Figure] = [
+        _RUNS,
+        *((name, f"{name}_steps", _tenths) for name in ("mean", "median", "p90")),
+        ("max", "max_steps", _whole),
+        ("calls", "mean_tool_calls", _tenths),
+        ("turns", "mean_turns", _tenths),
+    ]
+    return _table("Steps a run, with the mean tool calls and turns", records, keys, figures)
+
+
+def _turns(records: list[Record], keys: list[str]) -> Iterator[str]:
     measures = ["steps", "tool_calls", "turns"]
-    if in_full:
-        measures += [f"{role}_messages" for role in ("system", "user", "assistant", "tool")]
+    measures += [f"{role}_messages" for role in ("system", "user", "assistant", "tool")]
     rows = [["", "total", *_SPREAD]]
     for record in records:
         rows.append(["  runs", _whole(record["trajectories"]), *[""] * len(_SPREAD)])
@@ -142,7 +154,7 @@ def _turns(records: list[Record], keys: list[str], in_full: bool) -> Iterator[st
     rows[0][0] = " " * 22
     widths = tables.column_widths(rows)
     lines = (tables.aligned(row, widths, [False] + [True] * 6) for row in rows)
-    yield f"Steps, tool calls and turns a run, by {', '.join(keys)}"
+    yield f"Steps, tool calls, turns and messages a run, by {', '.join(keys)}"
     yield next(lines)
     yield "-" * tables.total_width(widths)
     for record in records:

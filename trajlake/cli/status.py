@@ -15,11 +15,11 @@ from trajlake.lake.snapshot import open_snapshot
 from trajlake.lake.status import lake_status
 from trajlake.presenting import counted
 
-_SOURCES_SHOWN, _RUNS_SHOWN = 20, 5
+_SOURCES_SHOWN, _CHANGES_SHOWN = 20, 5
 _ADVICE = {
     "stale": "read by an older adapter or another mapping; `trajlake run` on them reads them again",
     "stale, source gone": "read by an older adapter or another mapping, and cannot be read again",
-    "source gone": "their rows stay until `trajlake forget`",
+    "source gone": "the rows stay until `trajlake forget`",
     "partly read": "stopped by --limit; the next run reads on",
 }
 
@@ -30,7 +30,7 @@ def command(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what is in the lake: tables, sources and recent runs.
+    """Show the lake's tables, sources and recent changes.
 
     Example: trajlake status
     """
@@ -69,7 +69,7 @@ def _describe(status: dict[str, Any], every_source: bool) -> Iterator[str]:
         yield f"  and {len(sources) - len(shown):,} more; --all lists them"
     yield ""
     yield "Recent changes"
-    for run in status["runs"][:_RUNS_SHOWN]:
+    for run in status["runs"][:_CHANGES_SHOWN]:
         counts = ", ".join(f"{name} {n:,}" for name, n in run.items() if isinstance(n, int))
         yield f"  {run['ended_at']}  {run['command']:<8} {counts}".rstrip()
 

@@ -21,7 +21,9 @@ class Dataset(StrEnum):
 
 
 def command(
-    dataset: Annotated[Dataset, typer.Argument(help="The release to compare with.")],
+    dataset: Annotated[
+        Dataset, typer.Argument(metavar="DATASET", help="The release to compare with: skillgym.")
+    ],
     lake: Lake = None,
     as_json: AsJson = False,
 ) -> None:
