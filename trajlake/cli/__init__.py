@@ -52,7 +52,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        if not any(each.startswith("--dask") for each in arguments):  # Dask compares packages
+        # Dask compares packages, and pyarrow cannot give Python a time while pandas is blocked.
+        reads_arrow = arguments[:1] in (["export"], ["inspect"]) or "--raw" in arguments
+        if not reads_arrow and not any(each.startswith("--dask") for each in arguments):
             go_without_pandas()
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
