@@ -119,7 +119,7 @@ def test_analyses_and_views_are_listed(cli):
         (["sql", "SELECT $x"], 1, "pass --param x=VALUE"),
         (["sql", "pass_at"], 1, "did you mean pass_at_k?"),
         (["sql", "missing.sql"], 1, "missing.sql: No such file"),
-        (["sql", "runs", "-o", "no/such.csv"], 1, "no/such.csv: No such file"),
+        (["sql", "runs", "-o", f"{os.devnull}/out.csv"], 1, "cannot write"),
         (["sql", "runs", "-o", "out.xlsx"], 2, ".parquet"),
         (["sql", "pass_at_k", "--param", "kk=1"], 2, "the query takes k"),
         (["sql", "failure_signs", "--param", "at_least=0"], 1, "1 or more"),
