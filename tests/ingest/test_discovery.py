@@ -72,3 +72,23 @@ def test_a_file_of_a_known_trial_stands_for_the_trial(tmp_path):
     write(tmp_path / "job/task__a/verifier/reward.txt", b"1")
     known = {path: s.entries for path, s in discover([str(tmp_path)]).sources.items()}
     assert read_from(tmp_path, "job/*/agent/*.json", known_folders=known) == (["job/task__a"], [])
+
+
+@pytest.mark.parametrize("given", ["job/*/agent", "job/task__a/agent", "job/**/*.json*"])
+def test_several_logs_of_one_trial_are_read_as_the_trial(given, tmp_path):
+    for name in ("agent/trajectory.json", "agent/sessions/s.jsonl", "verifier/reward.txt"):
+        write(tmp_path / "job/task__a" / name, b"{}")
+    assert read_from(tmp_path, given) == (["job/task__a"], [])
+
+
+def test_a_folder_named_agent_is_no_trial_by_that_alone(tmp_path):
+    names = ["agent/a.jsonl", "agent/b.jsonl"]
+    for name in [*names, "beside.jsonl"]:
+        write(tmp_path / name, b"{}")
+    assert read_from(tmp_path, "agent") == (names, [])
+
+
+def test_brackets_in_a_folder_above_a_glob_are_no_pattern(tmp_path):
+    file = write(tmp_path / "try[1]/logs/a.jsonl", b"{}")
+    [source] = discover([f"{file.parent}/*.jsonl"]).sources.values()
+    assert (source.path, source.name) == (str(file), "logs")

@@ -1,5 +1,6 @@
 """Turns the files, folders, globs and URLs that a user gave into sources."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -11,10 +12,10 @@ from trajlake.sources.remote import is_remote, remote_tree, unpinned
 from trajlake.sources.source import Source, SourceFile, file_stem
 from trajlake.sources.trees import (
     BROKEN_LINK,
-    GLOB_CHARACTER,
     Listing,
     LocalTree,
     Tree,
+    above_glob,
     canonical,
     printable,
 )
@@ -22,6 +23,7 @@ from trajlake.transforms.adapters import formats
 from trajlake.transforms.adapters.base import FolderFormat
 
 _NEVER_LOGS = frozenset({".git/", "__pycache__/", "node_modules/"})
+_TRIAL_LOGS = "agent/"
 _AN_EXPORT = "its folder is an export, which is read back only if you name it"
 
 
@@ -50,29 +52,28 @@ def discover(given: Iterable[str], known_folders: Mapping[str, frozenset[str]] =
             found.failures.append(printable(str(error)))
             continue
         path = source_path(words)
+        top = above_glob(path)
         closed: dict[str, frozenset[str]] = {}
         for match in matches:
-            location = match if isinstance(match, str) else match.location
             match_path = printable(match) if isinstance(match, str) else match.path
             is_named = path == match_path
-            walk = _Walk(tree, _name_given(path, is_named, isinstance(match, str)), found, walked)
-            # `**` goes only where a walk of the folder would.
-            top = _above_glob(path) if "**" in path and not is_named else None
-            if top is not None and not walk.leads_to(
-                match_path if is_remote(words) else location, top, closed
-            ):
-                continue
+            name = _name_given(path if is_named else top, is_named and not isinstance(match, str))
+            walk = _Walk(tree, name, found, walked)
+            is_given = is_named or match_path == top or "**" not in path
+            if not is_given and not walk.leads_to(match_path, top, closed):
+                continue  # `**` goes only where a walk of the folder would
             if holder := _holder(match_path, known_folders):
-                walk.claim_again(holder)
+                walk.claim_only(holder)  # a path inside a trial that the lake has stands for it
             elif isinstance(match, SourceFile) and match.stamp == BROKEN_LINK:
                 walk.pass_over(match, BROKEN_LINK)
             elif isinstance(match, SourceFile):
                 if is_named or match.path not in found.sources:
                     found.sources[match.path] = Source(
-                        match.path, walk.name, {"": match}, is_named=is_named
+                        match.path, name, {"": match}, is_named=is_named
                     )
-            elif not walk.visit(match, is_given=top in (None, match_path)) and is_named:
+            elif not walk.visit(match, is_given) and is_named:
                 found.empty_folders[path] = words
+    _join_trials(found, walked)
     claimed = dict(known_folders)
     claimed |= {p: s.entries for p, s in found.sources.items() if s.folder_format is not None}
     if claimed:  # a file that a trial holds is read through the trial, never beside it
@@ -94,16 +95,22 @@ def _holder(path: str, claimed: Mapping[str, frozenset[str]]) -> str | None:
             return path
 
 
-def _name_given(path: str, is_named: bool, is_folder: bool) -> str:
-    if is_named and not is_folder:
-        return file_stem(path)
-    path = path if is_named else _above_glob(path)
-    return path.rpartition("/")[2] or path or "/"
+def _join_trials(found: Discovery, walked: set[str]) -> None:
+    """A trial holds its run up to three times, so several of its logs stand for the trial."""
+    inside: dict[str, list[Source]] = defaultdict(list)
+    for path, source in found.sources.items():
+        folder, has_logs, _ = path.rpartition(f"/{_TRIAL_LOGS}")
+        if has_logs and folder not in walked and not is_remote(path):
+            inside[folder].append(source)
+    for folder, (first, *others) in inside.items():
+        if others:
+            around = Discovery()
+            _Walk(LocalTree(folder), first.name, around, walked).claim_only(folder)
+            found.sources |= {p: s for p, s in around.sources.items() if _TRIAL_LOGS in s.entries}
 
 
-def _above_glob(path: str) -> str:
-    wildcard = GLOB_CHARACTER.search(path)
-    return path[: wildcard.start()].rpartition("/")[0] if wildcard else path
+def _name_given(path: str, is_file: bool) -> str:
+    return file_stem(path) if is_file else path.rpartition("/")[2] or path or "/"
 
 
 @dataclass(slots=True)
@@ -158,8 +165,8 @@ class _Walk:
             folder = f"{folder}/{name}"
         return True
 
-    def claim_again(self, folder: str) -> None:
-        """A path inside a trial that the lake has stands for that trial."""
+    def claim_only(self, folder: str) -> None:
+        """Take what an adapter claims of the folder, and nothing else in it."""
         if folder not in self.found.sources:
             try:
                 listing = self.tree.list(folder)

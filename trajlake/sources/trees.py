@@ -46,6 +46,15 @@ def canonical(location: str) -> str:
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
+def above_glob(pattern: str) -> str:
+    """The folder that a glob starts from. A folder that exists is no pattern: `runs[1]/*`."""
+    for wildcard in GLOB_CHARACTER.finditer(pattern):
+        end = pattern.find("/", wildcard.start())
+        if end == -1 or not os.path.isdir(pattern[:end]):
+            return pattern[: wildcard.start()].rpartition("/")[0]
+    return pattern
+
+
 class LocalTree:
     def __init__(self, given: str) -> None:
         self._given = given
@@ -57,7 +66,10 @@ class LocalTree:
                 return [self._match(path)]
             except OSError as error:
                 raise SourceError(f"{self._given}: {cause_of(error).lower()}") from None
-        found = glob.glob(os.path.expanduser(self._given), recursive=True, include_hidden=True)
+        top = above_glob(path)
+        # A last slash asks for folders only.
+        pattern = glob.escape(top) + path[len(top) :] + "/" * self._given.endswith("/")
+        found = glob.glob(pattern, recursive=True, include_hidden=True)
         paths = sorted(canonical(p) for p in found if os.path.isfile(p) or os.path.isdir(p))
         broken = [canonical(p) for p in found if os.path.islink(p) and not os.path.exists(p)]
         if not paths and not broken:
