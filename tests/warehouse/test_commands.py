@@ -11,6 +11,7 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support import command_line
 from tests.warehouse.lakes import HOSTILE
 from tests.warehouse.oracle import assert_same, grouped, percentile
 from trajlake.warehouse.analyses import analyses
@@ -208,6 +209,17 @@ def test_on_a_terminal(small_lake, arguments):
     if len(arguments) == 2 and arguments[0] == "sql":
         assert max(map(len, out.splitlines())) <= 80
         assert "first 200 rows" in out
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_output_is_utf8_in_any_locale_and_a_full_disk_is_one_line(small_lake):
+    query = "SELECT '中' AS c FROM range(10000)"
+    command = command_line("sql", query, "--format", "csv", "--lake", small_lake)
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert printed.decode().startswith("c\n中\n")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "error: No space left on device\n")
 
 
 def test_queries_import_nothing_heavy(small_lake):

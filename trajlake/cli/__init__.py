@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it runs, to keep start-up short."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from trajlake.cli.output import print_error
-from trajlake.errors import TrajlakeError, UsageError
+from trajlake.errors import TrajlakeError, UsageError, cause_of
 from trajlake.startup import go_without_pandas
 
 # Each is a module here, whose `command` is a function or, for a group, a Typer.
@@ -52,6 +53,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
+        _print_any_text()
         # Dask compares packages, and pyarrow cannot give Python a time while pandas is blocked.
         reads_arrow = arguments[:1] in (["export"], ["inspect"]) or "--raw" in arguments
         if not reads_arrow and not any(each.startswith("--dask") for each in arguments):
@@ -68,6 +70,16 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
     except BrokenPipeError:  # `| head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:  # such as a full disk under `> file`
+        print_error(f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error))
+        sys.exit(1)
+
+
+def _print_any_text() -> None:
+    """Whatever the locale: a pipe gets UTF-8, and a terminal an escape for what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _print_version(wanted: bool) -> None:

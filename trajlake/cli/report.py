@@ -7,7 +7,7 @@ import typer
 
 from trajlake.api import connect
 from trajlake.cli.options import Lake, Where
-from trajlake.cli.output import one_line, print_note, print_warning
+from trajlake.cli.output import print_note, print_warning
 from trajlake.html.report import write_report
 from trajlake.presenting import counted
 from trajlake.warehouse.errors import sql_errors
@@ -28,4 +28,4 @@ def command(
         total = write_report(connection, out, where)
     if not total:
         print_warning("no run matches --where" if where else "the lake has no trajectories")
-    print_note(f"Wrote {one_line(str(out))}: {counted(total, 'run')}.")
+    print_note(f"Wrote {out}: {counted(total, 'run')}.")

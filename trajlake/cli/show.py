@@ -51,7 +51,7 @@ def command(
             from trajlake.html.transcript import write_transcript
 
             write_transcript(connection, ids, html)
-            print_note(f"Wrote {html}")
+            print_note(f"Wrote {html}.")
             return
         if raw:
             from trajlake.reading.raw import raw_record

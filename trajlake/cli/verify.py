@@ -12,6 +12,7 @@ from trajlake.cli.options import AsJson, Lake
 from trajlake.errors import TrajlakeError
 from trajlake.skillgym import Comparison, compare, holds_release
 from trajlake.transforms.jsonio import JsonObject, dumps
+from trajlake.warehouse.errors import sql_errors
 
 _PIPED_WIDTH = 160
 
@@ -31,13 +32,13 @@ def command(
 
     Example: trajlake verify skillgym
     """
-    with connect(lake) as con:
-        if not holds_release(con):
+    with connect(lake) as connection, sql_errors(connection, ""):
+        if not holds_release(connection):
             raise TrajlakeError(
                 "the lake holds no SkillGym trajectories; they are known by their files' names, "
                 "such as skill_dependent_claude_code_deepseek_v4_pro.jsonl"
             )
-        rows = compare(con)
+        rows = compare(connection)
     failed = [row for row in rows if row.fails]
     if as_json:
         print(dumps({"passed": not failed, "figures": [_as_object(row) for row in rows]}))
