@@ -13,6 +13,7 @@ import trajlake
 from tests.shared import ROOT
 from tests.support import ingest
 from trajlake.cli import build_app, main
+from trajlake.warehouse.analyses import analyses
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -36,7 +37,8 @@ def commands(group=None, prefix="trajlake"):
 
 
 def flags(command):
-    return sorted(flag for each in command.params for flag in each.opts if flag.startswith("-"))
+    names = (name for each in command.params for name in (*each.opts, *each.secondary_opts))
+    return sorted(name for name in names if name.startswith("-"))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,9 @@ def test_the_public_surface_is_the_promised_one():
     from trajlake.flows.schedule import scheduled_ingest
 
     surface = [f"{name} {flag}" for name, command in commands() for flag in flags(command)]
+    for name, analysis in analyses().items():
+        surface += [f"trajlake sql {name}"]
+        surface += [f"trajlake sql {name} --param {each}" for each in analysis.parameters]
     callables = {f"trajlake.{name}": getattr(trajlake, name) for name in trajlake.__all__}
     for flow in (ingest_flow, export, scheduled_ingest):
         callables[f"{flow.fn.__module__}.{flow.fn.__name__}"] = flow.fn
