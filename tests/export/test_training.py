@@ -158,6 +158,8 @@ def test_strip_skills_leaves_the_rest_of_the_run(tmp_path):
         "Use the skill tool.\n<available_skills>\n<skill>pdf</skill>\n</available_skills>",
         "The following skills are available for use:\n\n- pdf: x\n  more\n- csv: y",
         "<skill>\n<name>pdf</name>\nBody\n</skill>",
+        "Available skills:\n- pdf: x\n  more\n- csv: y",
+        "## Available Skills\n\n* pdf: x",
     ],
 )
 def test_listings_of_each_harness(skills):

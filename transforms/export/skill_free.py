@@ -23,6 +23,8 @@ _LISTING_OR_BODY = re.compile(
             r"(?:^(?-s:.*\bskills?\b.*)\n){0,3}<available_skills>.*?</available_skills>",
             r"<skill>\s*<name>.*?</skill>",
             r"<(activated_skill|skill_content)\b.*?</\1>",
+            # A plain heading over a list
+            r"^(?:#+ )?(?i:available skills):?(?:\s*^[-*] [^\n]*(?:\n[ \t]+[^\n]+)*+)+",
         )
     ),
     re.DOTALL | re.MULTILINE,
