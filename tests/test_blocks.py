@@ -61,6 +61,10 @@ def test_a_result_answers_the_earliest_open_call_with_its_id():
         ("Explain <system-reminder> to me.", "prompt"),
         ("<system-reminder>Note.</system-reminder>\n", "context"),
         ("<system-reminder>Never closed.", "context"),
+        ("Tool loaded.", "context"),
+        ("Another language model started to solve this problem and produced a summary", "context"),
+        ("Warning: apply_patch was requested via exec_command.", "context"),
+        ("Warning: the disk is full. Clean it.", "prompt"),
         ("<system-reminder>Note.</system-reminder>\nFix the bug.", "prompt"),
         (
             "# AGENTS.md instructions\n<INSTRUCTIONS>x</INSTRUCTIONS><environment_context>",

@@ -1,15 +1,17 @@
 """Chat messages as events: OpenAI old and new, Anthropic blocks, ShareGPT and ms-swift."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from trajlake.transforms import chat_names as names
-from trajlake.transforms import inline
+from trajlake.transforms import chat_pieces, inline
 from trajlake.transforms.blocks import add_content, add_text
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.chat_blocks import standard_content
 from trajlake.transforms.chat_names import first_key, take
 from trajlake.transforms.chat_plain import add_plain_response, add_plain_results
 from trajlake.transforms.chat_tools import ChatTools, fill_outcome, named_call, take_calls
+from trajlake.transforms.injected import split_notes
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import Kind, Step, Usage
 from trajlake.transforms.paths import decoded
@@ -22,14 +24,34 @@ from trajlake.transforms.values import (
 )
 
 _ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
+_NO_RESPONSE = ("tool", "user", "tool_call", "tool_response")
 
 
-def add_messages(builder: Builder, messages: Sequence[Json]) -> None:
-    """Add a whole conversation."""
+def add_messages(builder: Builder, messages: Sequence[Json], *, are_steps: bool = False) -> None:
+    """Add a whole conversation. `are_steps`: the log says that each response is one message."""
     # Where calls have a place of their own, a tag in the text is something that the model said.
     chat = ChatMessages(builder, inline_calls=not any(map(_has_structured_calls, messages)))
-    for message in messages:
-        chat.add(message)
+    step, end, is_split = None, 0, False
+    for at, message in enumerate(messages):
+        if step is not None and type(message) is dict and message.get("role") not in _NO_RESPONSE:
+            if message.get("from") == "observation" and _add_outputs(builder, chat, messages, at):
+                step = None
+                continue
+            if at >= end and not are_steps:
+                end = chat_pieces.end_of_responses(messages, at - 1)
+                is_split = end > at and chat_pieces.are_one_response(messages, at - 1, end)
+            if is_split and at < end:
+                chat.continue_response()
+        step = chat.add(message)
+
+
+def _add_outputs(builder: Builder, chat: "ChatMessages", messages: Sequence[Json], at: int) -> bool:
+    own = takewhile(lambda event: event.step is builder.step, reversed(builder.trajectory.events))
+    calls = sum(event.kind == "tool_call" for event in own)
+    outputs = chat_pieces.outputs_of_each_call(messages, at, calls) or []
+    for output in outputs:
+        chat.add({"from": "observation", "value": output})
+    return bool(outputs)
 
 
 class ChatMessages:
@@ -40,12 +62,12 @@ class ChatMessages:
         self._inline_calls = inline_calls
         self._tools = ChatTools(builder)
         self._open_step: Step | None = None  # the last message's, if the model wrote it
-        self._has_only_reasoned = False
+        self._is_unfinished = False  # the model's next message is part of that step
         self._steps_by_id: dict[str, Step] = {}
 
     def add(self, message: Json) -> Step | None:
         """Returns the step of a message that the model wrote."""
-        if type(message) is dict and not (self._tools.has_tagged_calls or self._has_only_reasoned):
+        if type(message) is dict and not (self._tools.has_tagged_calls or self._is_unfinished):
             if message.get("role") == "assistant":
                 if step := add_plain_response(self._builder, message):
                     self._open_step = step
@@ -59,6 +81,9 @@ class ChatMessages:
             if type(text) is str and role in ("tool", "tool_call") and not text.startswith("[{"):
                 return self._add_tool_text(role, text)
         return self._add_any(message)
+
+    def continue_response(self) -> None:
+        self._is_unfinished = self._open_step is not None
 
     def _add_tool_text(self, role: str, text: str) -> Step | None:
         """The short cut for ShareGPT's and ms-swift's calls and results."""
@@ -75,7 +100,7 @@ class ChatMessages:
             self._open_step = self._open_step or builder.new_step()
             builder.begin("assistant", step=self._open_step)
             self._tools.add_call_text(text)
-        self._has_only_reasoned = False
+        self._is_unfinished = False
         return self._open_step
 
     def _add_any(self, message: Json) -> Step | None:
@@ -100,7 +125,7 @@ class ChatMessages:
         first = len(builder.trajectory.events)
         step = self._add_known(role, left)
         self._open_step = step
-        self._has_only_reasoned &= step is not None
+        self._is_unfinished &= step is not None
         for event in builder.trajectory.events[first:]:
             if event.kind == "tool_result" and event.exit_code is None:
                 fill_outcome(event)
@@ -149,12 +174,15 @@ class ChatMessages:
             for output in outputs:
                 self._builder.result(output)
         else:
-            add_content(self._builder, standard_content(content), kind)
+            content = standard_content(content)
+            if isinstance(content, str) and kind is None and self._builder.role == "user":
+                content = split_notes(content)
+            add_content(self._builder, content, kind)
 
     def _step_for(self, role: str, left: JsonObject) -> Step:
         id_key = first_key(left, ("response_id", "id") if role == "assistant" else ("response_id",))
         response_id = as_label(left.get(id_key))
-        step = self._open_step if role == "tool_call" or self._has_only_reasoned else None
+        step = self._open_step if role == "tool_call" or self._is_unfinished else None
         if response_id is not None:
             # Some gateways give every response one id, so only a provider's own joins across
             # other messages.
@@ -164,8 +192,8 @@ class ChatMessages:
                 step = known
             elif step is not None and step.response_id is not None:
                 step = None
-        if step is not None and left.get("usage") and step.usage != Usage():
-            step = step if response_id is not None else None
+        if step is not None and response_id is None and _is_paid_apart(step, left):
+            step = None
         step = step or self._builder.new_step()
         if response_id is not None:
             step.response_id = response_id
@@ -204,7 +232,7 @@ class ChatMessages:
         answered = [
             self._tools.add_call(call) for call in calls if as_label(call.get("id")) not in known
         ]
-        self._has_only_reasoned = len(events) > first and all(
+        self._is_unfinished = len(events) > first and all(
             event.kind == "reasoning" for event in events[first:]
         )
         if len(events) == first and not any(event.step is step for event in events[-1:]):
@@ -240,6 +268,14 @@ class ChatMessages:
             else:
                 self._tools.has_tagged_calls = True
                 self._tools.add_call(piece)
+
+
+def _is_paid_apart(step: Step, left: JsonObject) -> bool:
+    """The pieces of one response may each repeat its usage."""
+    if not left.get("usage") or step.usage == Usage():
+        return False
+    inputs = read_usage(decoded(left["usage"])).input_tokens
+    return inputs is None or inputs != step.usage.input_tokens
 
 
 def _describe(step: Step, left: JsonObject) -> None:

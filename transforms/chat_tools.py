@@ -39,7 +39,8 @@ class ChatTools:
             add_text(self._builder, reasoning or "", "reasoning")
         pieces: Sequence[Json] = inline.parse_calls(content)
         if not pieces and isinstance(content, str):
-            pieces = inline.split_calls(content)
+            is_tagged = "<tool_call>" in content
+            pieces = inline.split_calls(content) if is_tagged else inline.split_bare_calls(content)
         if not any(isinstance(piece, dict) for piece in pieces):
             pieces = [inline.broken_call(as_text(content) or "")]
         for piece in pieces:

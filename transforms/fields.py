@@ -6,12 +6,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from trajlake.transforms.adapters.totals import without_placeholders
 from trajlake.transforms.catalog_paths import is_numbered
 from trajlake.transforms.field_names import FIELDS, task_of_path, variant_of_flag
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.labels import task_label_of, variant_of, variant_of_name
 from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
 from trajlake.transforms.paths import Path, decoded, snake, without
+from trajlake.transforms.usage import has_tokens, read_usage
+from trajlake.transforms.values import as_count
 
 _MAX_DEPTH = 8
 _METADATA = re.compile(
@@ -29,6 +32,7 @@ _VERIFIER = re.compile(r"verif|eval|reward")
 _NOT_THE_TASK = re.compile(r"diagnos|verif|tool|exit|status|result")
 _WRAPPER_SUFFIX = re.compile(r"_(?:info|meta|metadata|results?|config|details|data|output)$")
 _ABOUT_THE_AGENT = {"model", "harness", "harness_version", "prompt", "usage", "tool_definitions"}
+_TOTAL = re.compile(r"^(?:total|n)_")
 _TIMES = {"started_at", "ended_at"}
 
 
@@ -99,16 +103,28 @@ def set_field(trajectory: Trajectory, field: str, value: Json) -> bool:
     if value is None:
         return False
     if isinstance(value, Usage):
-        # A total beside per-step usage may cover one response, or subagents as well.
-        reported = Usage.total(step.usage for step in trajectory.steps)
-        names = [name for name in USAGE_FIELDS if getattr(reported, name) is None]
-        done = [set_field(trajectory, n, getattr(value, n)) for n in names]
+        usage = without_placeholders(replace(value))
+        done = [set_field(trajectory, name, getattr(usage, name)) for name in USAGE_FIELDS]
         return any(done)
+    if field in USAGE_FIELDS and not _adds_to_steps(trajectory, field, value):
+        return False
     target = trajectory.usage if field in USAGE_FIELDS else trajectory
     if getattr(target, field) is not None:
         return False
     setattr(target, field, value)
     return True
+
+
+def _adds_to_steps(trajectory: Trajectory, field: str, total: float) -> bool:
+    """A total beside per-step usage may cover one response, or subagents and copies as well."""
+    counts = [getattr(step.usage, field) for step in trajectory.steps]
+    if counts.count(None) == len(counts):
+        return True
+    stands_alone = not (trajectory.spawned_agent_ids or any(s.is_copied for s in trajectory.steps))
+    # Providers leave out a cache or reasoning count of 0, which is no gap.
+    key = "cost_usd" if field == "cost_usd" else "output_tokens"
+    has_gaps = any(getattr(step.usage, key) is None for step in trajectory.steps)
+    return stands_alone and has_gaps and total > sum(filter(None, counts))
 
 
 def set_stated(trajectory: Trajectory, field: str, value: Json) -> None:
@@ -155,7 +171,7 @@ def _search(
             continue
         for name in names:
             if (is_trusted or not name.is_common) and _fits(name, holder, at, spine):
-                read = _read(name, value)
+                read = _read(name, value, holder)
                 if read is not None:
                     weakness = _weakness_as_id(read) if name.field == "task_id" else 0
                     # An unmistakable name first, then the nearest to the conversation.
@@ -196,10 +212,14 @@ def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:
     where = snake(str(at[-1]))
     if name.field in _ABOUT_THE_AGENT or name.field in _TIMES:
         return not _VERIFIER.search(where) and "skill" not in where and "setup" not in where
+    if name.field in ("reward", "success") and name.is_common:
+        return "diagnos" not in where
     return name.field != "category" or not _NOT_THE_TASK.search(where)
 
 
-def _read(name: _Name, value: Json) -> Json:
+def _read(name: _Name, value: Json, holder: JsonObject) -> Json:
+    if name.field in ("input_tokens", "output_tokens"):
+        return _totals(holder, name.field, value)
     if name.spelling in ("task_path", "task_dir"):
         return task_of_path(value)
     if name.field == "variant" and name.spelling.startswith(
@@ -213,6 +233,15 @@ def _read(name: _Name, value: Json) -> Json:
     if name.field == "category" and isinstance(value, str) and task_label_of(value):
         return None
     return FIELDS[name.field].read(value)
+
+
+def _totals(holder: JsonObject, field: str, value: Json) -> Usage | None:
+    """Totals side by side are one report: its cache counts say what its input leaves out."""
+    if (count := as_count(value)) is None:
+        return None
+    named = {_TOTAL.sub("", snake(k)): v for k, v in holder.items() if _TOTAL.match(snake(k))}
+    usage = read_usage({field: count, "cached_tokens": named.get("cache_tokens")} | named)
+    return usage if has_tokens(usage) else None
 
 
 @lru_cache(maxsize=8192)

@@ -21,6 +21,10 @@ _INJECTED_OPENINGS = (
     "[Request interrupted by user",
     "Base directory for this skill",
     "This session is being continued from a previous conversation",
+    "Tool loaded.",
+    "[Image: original ",
+    "Output token limit hit",
+    "Your response was cut off because it exceeded the output token limit",
     # Codex
     "<environment_context>",
     "<user_instructions>",
@@ -32,6 +36,13 @@ _INJECTED_OPENINGS = (
     "<subagent_notification>",
     "<user_action>",
     "<permissions instructions>",
+    "<goal_context>",
+    "<codex_internal_context",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",
+    "Another language model started to solve this problem",
+    "Warning: apply_patch was requested via ",
+    "Warning: The maximum number of unified exec processes",
+    "Warning: Your account was flagged for potentially high-risk cyber activity",
 )
 # Notes that a harness, or a converter that joins blocks, puts in front of the prompt itself.
 _LEADING_NOTE = re.compile(
@@ -49,3 +60,13 @@ def user_kind(text: str) -> Kind:
     opening = text[start : start + 200].lstrip()
     is_injected = opening.startswith(_INJECTED_OPENINGS) or (start > 0 and not opening)
     return "context" if is_injected else "prompt"
+
+
+def split_notes(text: str) -> list[str]:
+    """Converters join a message's blocks, which hides a prompt behind the notes before it."""
+    notes, at = [], 0
+    while note := _LEADING_NOTE.match(text, at):
+        notes.append(note.group())
+        at = note.end()
+    asked = text[at:]
+    return [*notes, asked] if notes and asked and user_kind(asked) == "prompt" else [text]

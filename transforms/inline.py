@@ -1,5 +1,6 @@
 """Reasoning, calls and results that a chat template wrote into the text as tags."""
 
+import json
 import re
 
 from trajlake.transforms.jsonio import Json, JsonObject
@@ -12,6 +13,8 @@ _GLM_CALL = re.compile(r"([\w.:-]+)\s*(<arg_key>.*</arg_value>)?", re.DOTALL)
 _NEXT_RESPONSE = re.compile(r"</tool_response>\s*<tool_response>")
 _CALL_TAG, _CALL_END = "<tool_call>", "</tool_call>"
 _MAX_CLOSERS = 8
+_JSON_LINE = re.compile(r"^[ \t]*(?:\[\s*)?\{", re.MULTILINE)
+_GAP = re.compile(r"[\s,]*")
 
 
 def split_reasoning(text: str) -> tuple[str | None, str]:
@@ -53,6 +56,35 @@ def parse_calls(value: Json) -> list[JsonObject]:
     calls = [decoded(call) for call in value] if isinstance(value, list) else [value]
     is_call = [isinstance(c, dict) and ("name" in c or "function" in c) for c in calls]
     return calls if all(is_call) else []
+
+
+def split_bare_calls(text: str) -> list[str | JsonObject]:
+    """Calls without tags: after some words, in a code fence, or one a line. Empty if none."""
+    if (opening := _JSON_LINE.search(text)) is None:
+        return []
+    values, end = json_texts(text, opening.start())
+    calls = [parse_calls(value) for value in values]
+    if not calls or not all(calls):
+        return []
+    before, after = text[: opening.start()], text[end:]
+    if before.rstrip().endswith(("```", "```json")):
+        before, after = before[: before.rindex("```")], after.removeprefix("```")
+    return [before.strip(), *(call for each in calls for call in each), after.strip()]
+
+
+def json_texts(text: str, at: int) -> tuple[list[str], int]:
+    """The JSON values that follow one another from `at`, as they are written, and their end."""
+    values: list[str] = []
+    decoder = json.JSONDecoder(parse_int=str)
+    while gap := _GAP.match(text, at):
+        at = gap.end()
+        try:
+            _, end = decoder.raw_decode(text, at)
+        except (ValueError, RecursionError):
+            break
+        values.append(text[at:end])
+        at = end
+    return values, at
 
 
 def broken_call(text: str) -> JsonObject:

@@ -80,6 +80,20 @@ def test_partial_messages_give_the_final_count_and_a_block_cut_short():
     assert step_tokens(run) == [(10, 11), (20, None)]
 
 
+def test_a_response_that_is_never_printed_whole_keeps_every_block():
+    (run,) = read(
+        partial("message_start", message=response("m1", tokens=(10, 1), stop=None)),
+        partial("content_block_start", content_block=text("")),
+        partial("content_block_delta", delta={"text": "First."}),
+        partial("content_block_start", content_block=tool_use("t1", "Bash")),
+        partial("content_block_delta", delta={"partial_json": "{}"}),
+        partial("content_block_stop"),
+        line("user", message={"content": [tool_result("t1")]}),
+    )
+    assert said(run)[:2] == [("message", "First."), ("tool_call", "{}")]
+    assert run.events[2].call is run.events[1]
+
+
 def test_subagents_hang_under_whoever_called_them():
     report = {"agentId": "ag1", "content": [text("Found it.")]}
     main, child, grandchild = read(

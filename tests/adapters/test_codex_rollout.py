@@ -173,3 +173,9 @@ def test_unknown_records_are_kept():
     (run,) = read(header(), line("hologram", x=1), event("novel"), item("strange"))
     assert run.unknown_types == {"hologram": 1, "novel": 1, "strange": 1}
     assert len(of_kind(run, "other")) == 3
+
+
+def test_an_early_header_without_instructions_is_still_codex():
+    answer = {"type": "message", "role": "assistant", "content": "Hello."}
+    (run,) = read({"id": "t1", "timestamp": "2025-08-01T00:00:00Z"}, answer)
+    assert (run.harness, run.session_id, len(run.steps)) == ("codex", "t1", 1)

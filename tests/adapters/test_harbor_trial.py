@@ -229,6 +229,24 @@ def test_jobs_and_source_code_are_no_trials(tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["job/first-try/agent", "job/first-try"])
+def test_a_trials_logs_without_the_trial_count_once(tmp_path, name):
+    logs = {
+        "sessions/projects/-app/s.jsonl": session("native"),
+        "trajectory.json": atif("converted"),
+        "claude-code.txt": "not even read",
+    }
+    (root,) = trial(tmp_path, logs, name)
+    assert (said(root), root.collection) == ([("message", "native")], "job")
+    (root,) = trial(tmp_path, logs | {"result.json": result()}, name)
+    assert (said(root), root.reward) == ([("message", "native")], 1)
+
+
+def test_sessions_beside_one_other_log_are_no_trial(tmp_path):
+    files = {"sessions/a/b.jsonl": session("a"), "trajectory.json": atif("b")}
+    assert trial(tmp_path, files, "logs") is None
+
+
 def test_pochi_is_read_from_its_parts_and_its_totals_are_no_usage(tmp_path):
     def part(index, role="assistant", **fields):
         return {

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.adapters.harness_helpers import tokens
 from tests.collections.dialects import DIALECTS, MADE_UP, one
 
 CHAT = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
@@ -53,7 +54,7 @@ def test_a_task_path_gives_id_variant_and_label():
         {"verifier": {"model": "j"}},
         {"construction": {"with_skill": {"reward": 1}}, "no_skill": {"reward": 0}},
         {"diagnostics": {"upload": {"success": False}}},
-        {"diagnostics": {"category": "timeout"}},
+        {"diagnostics": {"category": "timeout", "score": 0.2}},
         {"a": {"reward": 1}, "b": {"reward": 0}},
         {"skill_dependent": True, "verifier_passed": False},
         {"status": "success", "reward": "high"},
@@ -77,6 +78,36 @@ def test_usage_of_the_run_does_not_override_that_of_its_steps():
     assert fields(usage=usage).usage.input_tokens == 7
     run = one({"messages": [CHAT[0], CHAT[1] | {"usage": {"prompt_tokens": 9}}], "usage": usage})
     assert (run.steps[0].usage.input_tokens, run.usage.input_tokens) == (9, None)
+
+
+PAID = CHAT[1] | {"usage": {"prompt_tokens": 9, "completion_tokens": 1}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "totals", "expected"),
+    [
+        (PAID, {"total_prompt_tokens": 50, "total_completion_tokens": 5}, (18, None, 2)),
+        (CHAT[1], {"total_prompt_tokens": 50, "total_completion_tokens": 5}, (50, None, 5)),
+        (CHAT[1], {"usage": {"prompt_tokens": 50, "completion_tokens": 5}}, (50, None, 5)),
+        (CHAT[1], {"total_prompt_tokens": 0, "total_completion_tokens": 0}, (9, None, 1)),
+    ],
+)
+def test_a_total_fills_only_what_steps_leave_out(answer, totals, expected):
+    assert tokens(one({"messages": [CHAT[0], answer, CHAT[0], PAID], **totals})) == expected
+
+
+@pytest.mark.parametrize(
+    ("totals", "expected"),
+    [
+        ({"total_input_tokens": 5, "total_cache_read_input_tokens": 90}, (95, 90, None)),
+        ({"total_prompt_tokens": 95, "total_cached_tokens": 90}, (95, 90, None)),
+        ({"n_input_tokens": 95, "n_cache_tokens": 90, "n_output_tokens": 3}, (95, 90, 3)),
+        ({"total_input_tokens": 0, "total_output_tokens": 0}, (None, None, None)),
+        ({"usage": {"input_tokens": 0, "output_tokens": 0}}, (None, None, None)),
+    ],
+)
+def test_totals_side_by_side_are_one_report(totals, expected):
+    assert tokens(fields(**totals)) == expected
 
 
 def test_a_publishers_fields_on_an_atif_document():

@@ -133,9 +133,9 @@ def test_layouts_of_one_exchange(record):
 )
 def test_actions_and_observations(steps):
     run = one({"task_prompt": "List.", "final_output": "Done."} | steps)
-    assert texts(run) == [("prompt", "List."), ("tool_call", "ls"), ("tool_result", "a.txt")]
+    assert texts(run)[:3] == [("prompt", "List."), ("tool_call", "ls"), ("tool_result", "a.txt")]
     assert (run.events[2].call, run.events[1].tool_name) == (run.events[1], "run")
-    assert (run.final_output, run.extra) == ("Done.", {})
+    assert (texts(run)[3:], run.extra) == ([("message", "Done.")], {})
 
 
 CALL = {"id": "c", "type": "function", "function": {"name": "run", "arguments": "{}"}}

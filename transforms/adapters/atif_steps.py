@@ -1,12 +1,11 @@
 """The steps of one ATIF agent as events, with the habits of each known writer undone."""
 
 import ast
-import re
 from dataclasses import replace
 
 from trajlake.transforms.blocks import add_content, add_result, flatten
 from trajlake.transforms.builder import Builder
-from trajlake.transforms.injected import user_kind
+from trajlake.transforms.injected import split_notes
 from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.model import USAGE_FIELDS, Event, Kind, Role, Step, Usage
 from trajlake.transforms.usage import read_usage
@@ -29,7 +28,6 @@ _CALL_FIELDS = {"tool_call_id", "function_name", "arguments", "extra"}
 _METRIC_FIELDS = {"prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "extra"}
 # Harbor's converters repeat a call's arguments and output under these names.
 _MIRRORS = {"raw_arguments", "tool_call_details", "tool_result_metadata", "raw_tool_result"}
-_REMINDER = re.compile(r"\s*<system-reminder>.*?</system-reminder>\s*", re.DOTALL)
 
 
 class StepReader:
@@ -125,7 +123,7 @@ class StepReader:
         elif "context_management" in extra or extra.get("is_meta"):
             kind = "context"
         elif entry["source"] == "user" and isinstance(message, str):
-            message = _split_reminders(message)
+            message = split_notes(message)
         add_content(self.builder, message, kind)
 
     def _is_filler(self, message: Json, entry: JsonObject) -> bool:
@@ -195,16 +193,6 @@ def _omits_cache_writes(usage: Usage) -> bool:
     if usage.input_tokens is None or not usage.cache_write_tokens:
         return False
     return usage.input_tokens < (usage.cache_read_tokens or 0) + usage.cache_write_tokens
-
-
-def _split_reminders(message: str) -> list[str]:
-    """Converters join a message's blocks, which hides a prompt behind the reminders before it."""
-    blocks, at = [], 0
-    while match := _REMINDER.match(message, at):
-        blocks.append(match.group())
-        at = match.end()
-    asked = message[at:]
-    return [*blocks, asked] if asked and user_kind(asked) == "prompt" else [message]
 
 
 def _unquoted_parts(content: Json) -> Json:

@@ -48,13 +48,16 @@ class _StreamThread(Thread):
         super().__init__(NAME)
         self.settled: set[Step] = set()  # those whose output count is final
         self._opening: JsonObject = {}  # the response being streamed, without its content
-        self._block: JsonObject = {}
-        self._pieces: dict[str, list[str]] = {}  # deltas that no whole block has repeated yet
+        # The blocks that no whole message has repeated yet, each with its deltas.
+        self._streamed: list[tuple[JsonObject, dict[str, list[str]]]] = []
+        self._is_block_open = False
 
     def add_whole(self, record: JsonObject) -> str | None:
+        if record["type"] == "user" and not self._is_block_open:
+            self.keep_streamed_blocks()
         left_out = self.add_message(record)
         if record["type"] == "assistant":
-            self._block, self._pieces = {}, {}
+            self._streamed = []
             if as_object(record["message"]).get("stop_reason") and (step := self.step_of(record)):
                 self.settled.add(step)
         return left_out
@@ -63,7 +66,7 @@ class _StreamThread(Thread):
         event = as_object(record.get("event"))
         kind, delta = event.get("type"), as_object(event.get("delta"))
         if kind == "message_start":
-            self.keep_unfinished_block()
+            self.keep_streamed_blocks()
             self._opening = rest(as_object(event.get("message")), ("content",))
             self.add_message(self._line([]))
             return None
@@ -75,22 +78,24 @@ class _StreamThread(Thread):
                 step.stop_reason = as_label(delta.get("stop_reason")) or step.stop_reason
                 self.settled.add(step)
             return None
-        if kind == "content_block_start":
-            self._block, self._pieces = as_object(event.get("content_block")), {}
+        self._is_block_open = kind in ("content_block_start", "content_block_delta")
+        if kind == "content_block_start" or (self._is_block_open and not self._streamed):
+            self._streamed.append((as_object(event.get("content_block")), {}))
         for key, target in _DELTA_FIELDS.items():
-            if isinstance(delta.get(key), str):
-                self._pieces.setdefault(target, []).append(delta[key])
+            if self._is_block_open and isinstance(delta.get(key), str):
+                self._streamed[-1][1].setdefault(target, []).append(delta[key])
         return "a piece of a message that is also logged whole"
 
-    def keep_unfinished_block(self) -> None:
-        """A run that is killed mid-block has that block only in pieces."""
-        if self._pieces:
-            block = self._block | {key: "".join(parts) for key, parts in self._pieces.items()}
-            self.add_message(self._line([block]))
-        self._block, self._pieces = {}, {}
+    def keep_streamed_blocks(self) -> None:
+        """A run that is killed mid-response has that response only in pieces."""
+        streamed, self._streamed = self._streamed, []
+        for block, pieces in streamed:
+            if pieces:
+                whole = block | {key: "".join(parts) for key, parts in pieces.items()}
+                self.add_message(self._line([whole]))
 
     def finish(self) -> Trajectory:
-        self.keep_unfinished_block()
+        self.keep_streamed_blocks()
         for step in self.trajectory.steps:
             if step not in self.settled:  # it holds the count at the response's first token
                 step.usage.output_tokens = step.usage.reasoning_tokens = None
@@ -171,7 +176,7 @@ def _note_init(trajectory: Trajectory, record: JsonObject) -> JsonObject:
 
 def _note_result(run: _Run, record: JsonObject) -> None:
     trajectory = run.main.trajectory
-    run.main.keep_unfinished_block()
+    run.main.keep_streamed_blocks()
     run.results.append((record, len(trajectory.steps)))
     subtype = as_label(record.get("subtype")) or ""
     if subtype.startswith("error"):

@@ -10,7 +10,12 @@ from trajlake.transforms.blocks import add_content, add_text, flatten
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.jsonio import Json, JsonObject, fingerprint, loads_embedded
 from trajlake.transforms.model import Event, Step, Trajectory
-from trajlake.transforms.responses import ResponsesItems, is_model_item, item_type
+from trajlake.transforms.responses import (
+    ResponsesItems,
+    is_model_item,
+    is_responses_item,
+    item_type,
+)
 from trajlake.transforms.values import as_int, as_label, as_list, as_object, as_time, rest
 
 NAME = "codex"
@@ -41,7 +46,9 @@ def _is_bare_header(record: JsonObject) -> bool:
 def _claims(records: Sequence[JsonObject]) -> bool:
     if any(str(r.get("type")) in _MODELLED and isinstance(r.get("payload"), dict) for r in records):
         return True
-    has_header = _is_bare_header(records[0]) and "instructions" in records[0]
+    has_header = _is_bare_header(records[0]) and (
+        "instructions" in records[0] or any(map(is_responses_item, records))
+    )
     return has_header or any(record.get("record_type") == "state" for record in records)
 
 

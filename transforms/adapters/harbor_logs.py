@@ -22,7 +22,9 @@ _NATIVE = re.compile(
 )
 _ATIF = re.compile(r"trajectory(\.[^/]+)?\.json")
 _ATIF_MAIN = re.compile(r"trajectory(\.cont-\d+)?\.json")
-_CONSOLE = re.compile(r"(?!instruction\.txt)[^/]+\.(txt|log|jsonl?)")
+_CONSOLE = re.compile(
+    r"(?!(instruction|results?|config|lock|trial|exception)\.\w+$)[^/]+\.(txt|log|jsonl?)"
+)
 _ELSEWHERE = re.compile(r"(?!setup/|skills/)[^/]+/(stdout\.txt|trajectory\.json|[^/]+\.jsonl)")
 
 

@@ -33,6 +33,8 @@ _OWN_ENTRY = re.compile(
     r"(agent|user-agent|verifier|artifacts|steps)/|(results?|config|lock)\.json|trial\.log"
     r"|exception\.txt|trajectory(\.[^/]+)?\.json"
 )
+_AGENT_ENTRY = re.compile(r"trajectory(\.[^/]+)?\.json|(claude-code|codex)\.txt|sessions/")
+_OTHER_LOG = re.compile(r".+\.(txt|traj|trajectory\.jsonl?)|sessions/|command-\d+/")
 _PROJECT_FILE = re.compile(r".+\.(py|toml|js|ts|go|rs)|package\.json|Makefile|\.git/")
 _PEEK_BYTES = 1 << 16
 _TRIAL_FOLDER = re.compile(r"(.{1,31})__[A-Za-z0-9]{7}")  # Harbor cuts the task's name at 32
@@ -40,6 +42,24 @@ _INHERITED = ("collection", "harness", "task_id", "task_label", "variant")
 
 
 def _claim(folder: Folder) -> frozenset[str]:
+    return _trial_entries(folder) | _agent_entries(folder)
+
+
+def _agent_entries(folder: Folder) -> frozenset[str]:
+    """A trial's `agent/` folder, or its logs, kept without the trial round them."""
+    names = {plain_name(entry) for entry in folder.entries}
+    has_atif = "trajectory.json" in names
+    has_console = not names.isdisjoint(("claude-code.txt", "codex.txt"))
+    if not (has_atif or has_console) or "agent/" in names:
+        return frozenset()
+    if posixpath.basename(folder.path) == "agent" and not any(map(_PROJECT_FILE.fullmatch, names)):
+        has_two = any(map(_OTHER_LOG.fullmatch, names)) if has_atif else "sessions/" in names
+        return folder.entries if has_two else frozenset()
+    own = (entry for entry in folder.entries if _AGENT_ENTRY.fullmatch(plain_name(entry)))
+    return frozenset(own if has_atif and has_console else ())
+
+
+def _trial_entries(folder: Folder) -> frozenset[str]:
     own = {plain_name(e): e for e in folder.entries if _OWN_ENTRY.fullmatch(plain_name(e))}
     if not own or "job.log" in folder.entries:
         return frozenset()
@@ -80,7 +100,8 @@ def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
     files, logs = TrialFiles(folder, tally), TrialLogs(folder, source, tally)
     parts: list[Trajectory] = []
     children: dict[str | None, Trajectory] = {}  # by id: a later task step may keep a copy
-    for prefix, outcome in _phases(files):
+    path, is_bare = folder.path.replace("\\", "/").rstrip("/"), bool(_agent_entries(folder))
+    for prefix, outcome in [("", files.result)] if is_bare else _phases(files):
         found = logs.richest(prefix, _reported_usage(outcome).output_tokens)
         roots = [each for each in found if not each.is_subagent]
         parts += sorted(roots, key=_start) if all(map(_start, roots)) else roots
@@ -90,7 +111,7 @@ def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
     root = join(parts) if parts else Trajectory(NAME)
     subagents = list(children.values())
 
-    _describe_task(root, files, folder.path.replace("\\", "/").rstrip("/"))
+    _describe_task(root, files, path.removesuffix("/agent") if is_bare else path)
     _describe_agent(root, files)
     _describe_outcome(root, files)
     _fill_usage(root, subagents, files)

@@ -93,7 +93,7 @@ def read_items(items: list[Json], dialect: Dialect, holder: JsonObject) -> list[
                 reader.add(item if isinstance(item, dict) else {"type": "text", "text": item})
     elif dialect.kind in ("pairs", "calls"):
         builder = Builder("action-observation")
-        add_messages(builder, actions.messages_of_pairs(items))
+        add_messages(builder, actions.messages_of_pairs(items), are_steps=True)
     else:
         messages = actions.messages_of_blocks(items) if dialect.kind == "blocks" else items
         builder = Builder(_chat_name(messages))

@@ -7,9 +7,9 @@ from trajlake.transforms.blocks import flatten
 from trajlake.transforms.chat_names import first_key
 from trajlake.transforms.field_names import read_stated
 from trajlake.transforms.fields import apply_fields, set_labels_of_task
-from trajlake.transforms.jsonio import Json
+from trajlake.transforms.jsonio import Json, dumps
 from trajlake.transforms.mapping import Mapping, mapping_of
-from trajlake.transforms.model import Event, Kind, Trajectory
+from trajlake.transforms.model import Event, Kind, Step, Trajectory
 from trajlake.transforms.paths import Path, show_path, value_at
 from trajlake.transforms.shapes.coverage import Coverage, measure
 from trajlake.transforms.shapes.dialects import Dialect, read_items
@@ -56,6 +56,8 @@ def interpret(record: Json, source: SourceInfo, *, exact: bool = False) -> Readi
     _with_mapping(reading, record, mapping, missed)
     for run in runs:
         _open_with_prompt(run.root)
+        if not run.place.is_native:
+            _close_with_output(run.root)
     reading.coverage = measure(
         reading.trajectories,
         reading.messages,
@@ -160,6 +162,21 @@ def _open_with_prompt(root: Trajectory) -> None:
     root.prompt = None
 
 
+def _close_with_output(root: Trajectory) -> None:
+    """A final output that is logged beside steps that end on a result is the last response."""
+    events, text = root.events, (root.final_output or "").strip()
+    if not text or not events or events[-1].kind != "tool_result":
+        return
+    last = (event.text or "" for event in events if event.step is events[-1].step)
+    if any(text in each or dumps(text)[1:-1] in each for each in last):
+        return  # a tool took or gave the answer
+    if any(text in (event.text or "") for event in events if event.kind == "message"):
+        return
+    root.steps.append(step := Step())
+    index = 1 + max(event.message_index for event in events)
+    events.append(Event("message", "assistant", root.final_output, index, step))
+
+
 def _insert(trajectory: Trajectory, position: int, kind: Kind, texts: list[str]) -> None:
     events = trajectory.events
     index = max((event.message_index + 1 for event in events[:position]), default=0)
@@ -189,6 +206,8 @@ def _doubts(reading: Reading, runs: list[Run], coverage: Coverage) -> list[str]:
     roots = [run.root for run in runs if run.place.dialect is not None]
     if any(not root.steps for root in roots):
         doubts.append(f"the conversation at {where} has no model response")
+    if any(map(_has_usage_of_last_response, roots)):
+        doubts.append(f"at {where} only the last response has usage, so the run's is too low")
     unknown = {label for root in roots for label in root.unknown_types}
     if any(label.startswith(("role ", "message ")) for label in unknown):
         doubts.append(
@@ -196,6 +215,12 @@ def _doubts(reading: Reading, runs: list[Run], coverage: Coverage) -> list[str]:
             "`trajlake inspect` helps to write a mapping"
         )
     return doubts
+
+
+def _has_usage_of_last_response(root: Trajectory) -> bool:
+    if len(root.steps) < 2 or root.usage.input_tokens or not root.steps[-1].usage.input_tokens:
+        return False
+    return not any(step.usage.input_tokens for step in root.steps[:-1])
 
 
 def _branch(other: Run, run: Run) -> Path:

@@ -3,12 +3,15 @@
 import json
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from trajlake.transforms.adapters.totals import run_usage
 from trajlake.transforms.chat_names import first_key, is_message, role_of, unwrapped
 from trajlake.transforms.jsonio import Json, dumps
 from trajlake.transforms.model import Trajectory, Usage
 from trajlake.transforms.paths import Path, decoded, show_path, snake, value_at
 from trajlake.transforms.shapes.dialects import ATIF_SIBLINGS, as_items, dialect_of, read_items
+from trajlake.transforms.shapes.requests import is_continued_by, restore_response
 from trajlake.transforms.shapes.search import Place
 
 _SUBAGENTS = re.compile(r"sub_?agent|sidechain|^children$|^child_")
@@ -92,11 +95,9 @@ def _read_group(record: Json, path: Path, places: list[Place]) -> list[Run]:
     runs = [run for run in map(read_place, places) if run]
     if len(places) == 1:
         return runs
-    runs = _without_earlier_states(runs)
-    if len(runs) <= 1:
-        return runs
-    if _has_key(path, _REQUESTS):  # a gateway's log: side requests are no runs of their own
-        return [max(runs, key=lambda run: _richness([run]))]
+    states, runs = runs, _without_earlier_states(runs)
+    if len(runs) <= 1 or _has_key(path, _REQUESTS) or _are_requests(runs, states):
+        return [_run_of_requests(path, runs, states)] if runs else []
     openings = [run.root.events[0].kind if run.root.events else None for run in runs]
     are_whole = all(run.root.steps for run in runs) and set(openings) <= {"system", "prompt"}
     list_path = path[: len(path) - path[::-1].index(...) - 1]
@@ -111,12 +112,25 @@ def _read_group(record: Json, path: Path, places: list[Place]) -> list[Run]:
 
 def _without_earlier_states(runs: list[Run]) -> list[Run]:
     """Drop each run that the next one replays and continues."""
-    texts = [[event.text for event in run.root.events] for run in runs]
-    return [
-        run
-        for run, own, following in zip(runs, texts, [*texts[1:], []], strict=True)
-        if len(following) <= len(own) or following[: len(own)] != own
-    ]
+    earlier = {id(run) for run, later in pairwise(runs) if is_continued_by(run.root, later.root)}
+    return [run for run in runs if id(run) not in earlier]
+
+
+def _are_requests(runs: list[Run], states: list[Run]) -> bool:
+    """Whether a list that its name does not give away is a gateway's log with side requests."""
+    return len(runs) < len(states) and all(len(state.taken) > 1 for state in states)
+
+
+def _run_of_requests(path: Path, runs: list[Run], states: list[Run]) -> Run:
+    """The longest conversation. Side requests, such as for a title, are no runs of their own."""
+    best = max(runs, key=lambda run: (len(run.root.steps), _richness([run])))
+    restored = [restore_response(best.root, run.root) for run in states if run is not best]
+    if len(runs) > 1 and not all(restored):
+        best.root.warnings.append(
+            f"some requests at {show_path(path)} are no part of the longest conversation, "
+            "count in no total and were left in extra"
+        )
+    return best
 
 
 def _response_beside(place: Place) -> tuple[Path, list[Json]] | None:
@@ -166,6 +180,8 @@ def _compare_with_others(best: Run, others: list[Run]) -> None:
     said = [event.text or "" for each in best.trajectories for event in each.events]
     known = {*said, None}
     for other in others:
+        if run_usage(best.root) == Usage() and _outline(other.root) == _outline(best.root):
+            best.root.usage = run_usage(other.root)
         if _is_copy(other, known):
             best.understood += other.taken
             continue
@@ -176,6 +192,14 @@ def _compare_with_others(best: Run, others: list[Run]) -> None:
         if answers and not any(_overlap(answers[-1], text) for text in reversed(said)):
             where = show_path(general_path(other.place.path))
             best.root.warnings.append(f"a different conversation at {where} was left in extra")
+
+
+def _outline(trajectory: Trajectory) -> tuple[int, list[str | None], list[str]]:
+    """What two copies of one run share, whatever their dialects."""
+    events = trajectory.events
+    tools = [event.tool_name for event in events if event.kind == "tool_call"]
+    said = [event.text.strip() for event in events if event.kind == "message" and event.text]
+    return len(trajectory.steps), tools, said[-1:]
 
 
 def _is_copy(other: Run, known: set[str | None]) -> bool:
