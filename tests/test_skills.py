@@ -43,6 +43,7 @@ def uses(*events):
         ("str_replace_editor", {"command": "view", "path": f"{PDF}/SKILL.md"}),
         ("shell", {"command": ["bash", "-lc", f"ls && cat {PDF}/SKILL.md | head"]}),
         ("shell", {"command": ["cat", f"{PDF}/SKILL.md"]}),
+        ("Bash", {"command": f"python - <<E\np = Path('{PDF}/SKILL.md')\nprint(p.read_text())\nE"}),
         ("local_shell", {"action": {"command": ["cat", f"{PDF}/SKILL.md"]}}),
         ("exec_command", {"cmd": "cat SKILL.md", "workdir": PDF}),
         ("bash_command", {"keystrokes": f"cat {PDF}/SKILL.md\n"}),

@@ -24,6 +24,7 @@ from trajlake.transforms.values import (
 )
 
 _ONLY_CONTENT = {"content", "tool_calls", "reasoning_content", "value"}
+_RESPONSE_ID_OPENINGS = ("chatcmpl", "resp_", "msg_", "gen-")
 _NO_RESPONSE = ("tool", "user", "tool_call", "tool_response")
 
 
@@ -191,7 +192,11 @@ class ChatMessages:
             if is_latest and (known is self._open_step or _is_provider_id(response_id)):
                 step = known
             elif step is not None and step.response_id is not None:
-                step = None
+                # An `id` may be a logger's own, one for each piece.
+                if id_key == "id" and not _names_two_responses(step.response_id, response_id):
+                    response_id = None
+                else:
+                    step = None
         if step is not None and response_id is None and _is_paid_apart(step, left):
             step = None
         step = step or self._builder.new_step()
@@ -300,6 +305,10 @@ def _reasoning_text(value: Json) -> str:
     if isinstance(value, list):
         return "\n\n".join(filter(None, map(_reasoning_text, value)))
     return value if isinstance(value, str) else ""
+
+
+def _names_two_responses(one: str, other: str) -> bool:
+    return any(one.startswith(each) and other.startswith(each) for each in _RESPONSE_ID_OPENINGS)
 
 
 def _is_provider_id(response_id: str) -> bool:

@@ -63,10 +63,12 @@ def _task_label(value: Json) -> str | None:
 def _skill(value: Json) -> str | None:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
-    name = _name(value.get("name") if isinstance(value, dict) else value)
+    name = _name((value.get("slug") or value.get("name")) if isinstance(value, dict) else value)
     if name is None or (variant_of(name) and strip_variant(f"x_{name}") == "x"):
         return None
-    is_path = name.startswith("/") or "skills/" in name or name.endswith("/SKILL.md")
+    is_path = (
+        name.count("/") > 1 or "skills/" in name or name.endswith("/SKILL.md") or name[0] == "/"
+    )
     return name.removesuffix("/SKILL.md").rstrip("/").rpartition("/")[2] if is_path else name
 
 
@@ -89,9 +91,9 @@ FIELDS = {
     "task_id": Field(
         _task_id,
         "task_id task_name environment_id env_id instance_id problem_id task_slug task? "
-        "task_path task_dir",
+        "task_path task_dir task_id_path",
     ),
-    "template_id": Field(_name, "template_id source_template_id template_name"),
+    "template_id": Field(_name, "template_id source_template_id template_name task_template"),
     "task_label": Field(
         _task_label,
         "task_label label? task_type? task_group? subset? split? bucket? group? acceptance? "
@@ -107,8 +109,8 @@ FIELDS = {
     "subcategory": Field(_name, "task_subcategory subcategory sub_category skill_subcategory"),
     "target_skill": Field(
         _skill,
-        "target_skill target_skill_dir_name target_skill_name skill_target skill_name skill_slug "
-        "skill? skill_id target_skills required_skills",
+        "target_skill target_skill_dir_name target_skill_name skill_target skill_slug skill_name "
+        "skill? skill_id target_skills required_skills skill_names",
     ),
     "reward": Field(
         as_reward,

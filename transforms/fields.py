@@ -13,6 +13,7 @@ from trajlake.transforms.jsonio import Json, JsonObject
 from trajlake.transforms.labels import task_label_of, variant_of, variant_of_name
 from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
 from trajlake.transforms.paths import Path, decoded, snake, without
+from trajlake.transforms.taxonomy import topic_of_task, topic_of_template, topics
 from trajlake.transforms.usage import has_tokens, read_usage
 from trajlake.transforms.values import as_count
 
@@ -84,6 +85,8 @@ def apply_fields(
         best = candidates[0]
         if any(each.order == best.order and each.value != best.value for each in candidates):
             continue  # equally good places disagree, so it stays unknown
+        if field == "category" and "subcategory" not in found and _is_free_text(trajectory, best):
+            continue
         if set_field(trajectory, field, best.value):
             origins[field] = best.path
         if _holds(trajectory, field, best.logged):
@@ -147,6 +150,13 @@ def set_labels_of_task(trajectory: Trajectory, name: str) -> list[str]:
     return [field for field, value in labels.items() if set_field(trajectory, field, value)]
 
 
+def _is_free_text(trajectory: Trajectory, category: _Found) -> bool:
+    """The `category` of a SkillGym task's metadata is; its template or name gives the real one."""
+    if not (topic_of_template(trajectory.template_id) or topic_of_task(trajectory.task_id)):
+        return False
+    return all(topic.category != category.value for topic in topics().values())
+
+
 def _holds(trajectory: Trajectory, field: str, logged: Json) -> bool:
     """Whether a column has all that was logged, so that `extra` need not."""
     if field in ("prompt", "final_output"):
@@ -207,6 +217,11 @@ def _distance(at: Path, spine: set[Path]) -> int:
 def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:
     if name.spelling == "verifier_passed" and "skill_dependent" in holder:
         return False  # beside its sibling it labels the task, and is no outcome
+    if name.spelling.endswith("passed") and _counts_tests(holder):
+        return False
+    if name.field == "variant" and name.spelling.startswith("with_"):
+        # Beside its opposite it is how the task did in that variant.
+        return not any(variant_of(key) == "no_skill" for key in holder)
     if at in spine or not at:
         return True
     where = snake(str(at[-1]))
@@ -217,10 +232,14 @@ def _fits(name: _Name, holder: JsonObject, at: Path, spine: set[Path]) -> bool:
     return name.field != "category" or not _NOT_THE_TASK.search(where)
 
 
+def _counts_tests(holder: JsonObject) -> bool:
+    return type(holder.get("passed")) is int and ("failed" in holder or "total" in holder)
+
+
 def _read(name: _Name, value: Json, holder: JsonObject) -> Json:
     if name.field in ("input_tokens", "output_tokens"):
         return _totals(holder, name.field, value)
-    if name.spelling in ("task_path", "task_dir"):
+    if name.spelling in ("task_path", "task_dir", "task_id_path"):
         return task_of_path(value)
     if name.field == "variant" and name.spelling.startswith(
         ("with_", "use_", "skills_", "skill_e")

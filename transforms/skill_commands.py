@@ -94,11 +94,12 @@ def _in_code(code: str, folder: str) -> Iterator[str | None]:
     """Inline code uses a skill by importing from its scripts or by opening its SKILL.md."""
     if "import" in code or "require" in code:
         yield _skill_of_script(folder)
+    only_reads = ".read" in code and not _WRITES.search(code)
     for line in code.splitlines():
         for path in _PATH_IN_CODE.findall(line) if "skills" in line or "SKILL" in line else ():
             if "sys.path" in line or "require" in line or "subprocess" in line:
                 yield _skill_of_script(_inside(folder, path))
-            elif ("open(" in line or "read" in line) and not _WRITES.search(line):
+            elif (only_reads or "open(" in line or "read" in line) and not _WRITES.search(line):
                 yield skill_of_manual(_inside(folder, path))
 
 

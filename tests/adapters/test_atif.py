@@ -205,3 +205,24 @@ def test_real_files_agree_with_a_recount():
         assert (tokens(run)[0] or 0) == sum(
             s.get("metrics", {}).get("prompt_tokens", 0) for s in own
         )
+
+
+def early_harbor(writer, metrics):
+    def step(message, *call_ids):
+        calls = [{"tool_call_id": each, "function_name": "run"} for each in call_ids]
+        return {"source": "agent", "message": message, "tool_calls": calls, "metrics": metrics}
+
+    steps = [step("Looking."), step("Executed run a", "a"), step("Executed run b", "b")]
+    (run,) = read({"schema_version": "ATIF-v1.5", "agent": {"name": writer}, "steps": steps})
+    return run
+
+
+def test_early_harbor_steps_of_codex_join_a_call_to_its_message_and_warn_of_the_rest():
+    run = early_harbor("codex", None)
+    assert len(run.steps) == 2
+    assert "a step for each tool call" in run.warnings[0]
+
+
+def test_early_harbor_steps_of_claude_code_join_without_cache_counts():
+    run = early_harbor("claude-code", {"prompt_tokens": 9, "completion_tokens": 2})
+    assert (len(run.steps), tokens(run), run.warnings) == (1, (9, None, 2), [])

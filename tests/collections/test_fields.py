@@ -57,6 +57,8 @@ def test_a_task_path_gives_id_variant_and_label():
         {"diagnostics": {"category": "timeout", "score": 0.2}},
         {"a": {"reward": 1}, "b": {"reward": 0}},
         {"skill_dependent": True, "verifier_passed": False},
+        {"verifier": {"passed": 1, "failed": 3}},
+        {"trials": {"with_skill": 1, "without_skill": 0}},
         {"status": "success", "reward": "high"},
     ],
 )
@@ -78,6 +80,32 @@ def test_usage_of_the_run_does_not_override_that_of_its_steps():
     assert fields(usage=usage).usage.input_tokens == 7
     run = one({"messages": [CHAT[0], CHAT[1] | {"usage": {"prompt_tokens": 9}}], "usage": usage})
     assert (run.steps[0].usage.input_tokens, run.usage.input_tokens) == (9, None)
+
+
+def test_a_free_text_category_gives_way_to_the_templates():
+    task = {"category": "finance ops", "source_template_id": "tools__debugging"}
+    run = fields(task=task)
+    assert (run.category, run.extra) == (None, {"task": {"category": "finance ops"}})
+    assert fields(task=task | {"category": "business"}).category == "business"
+    assert fields(task=task | {"source_template_id": "other"}).category == "finance ops"
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"skill": {"name": "PDF Tools", "slug": "pdf"}},
+        {"skill_name": "PDF Tools", "skill_slug": "pdf"},
+        {"skill_id": "tools/documents/pdf"},
+        {"skill_names": ["pdf"]},
+    ],
+)
+def test_a_target_skill_is_named_as_its_folder_is(record):
+    assert fields(**record).target_skill == "pdf"
+
+
+def test_harbors_task_id_is_an_object_with_a_path():
+    run = fields(task_id={"path": "tasks/pay__task1/withskill"})
+    assert (run.task_id, run.variant) == ("pay__task1", "with_skill")
 
 
 PAID = CHAT[1] | {"usage": {"prompt_tokens": 9, "completion_tokens": 1}}

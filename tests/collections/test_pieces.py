@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.adapters.harness_helpers import tokens
-from tests.collections.dialects import one, texts
+from tests.collections.dialects import one, read, texts
 
 ASK = {"role": "user", "content": "Hi."}
 THOUGHT = {"role": "assistant", "content": "", "reasoning_content": "Why."}
@@ -44,7 +44,8 @@ def paid(inputs):
             1,
         ),
         ([TEXT | paid(5), call("a", **paid(9)), result("a")], 2),
-        ([TEXT | {"id": "r1"}, call("a", id="r2"), result("a")], 2),
+        ([TEXT | {"id": "chatcmpl-1"}, call("a", id="chatcmpl-2"), result("a")], 2),
+        ([THOUGHT | {"id": "rs_1"}, TEXT | {"id": "msg_1"}, call("a", id="fc_1"), result("a")], 1),
         ([TEXT, call("a", content="Now."), result("a")], 2),
         ([call("a"), call("b"), result("b")], 2),
         ([call("a"), call("b"), TEXT], 3),
@@ -143,3 +144,10 @@ def test_usage_comes_from_a_poorer_copy_of_the_run():
     system = {"role": "system", "content": "Be brief. " * 20}
     run = one({"messages": [system, ASK, TEXT], "raw": [ASK, TEXT | paid(5)]})
     assert (run.events[0].kind, tokens(run)) == ("system", (5, None, 1))
+
+
+def test_sidechain_messages_among_the_others_are_a_subagents():
+    side = [each | {"is_sidechain": True} for each in (ASK, TEXT)]
+    root, child = read([{"messages": [ASK, call("a"), *side, result("a"), TEXT]}])
+    assert (len(root.steps), [kind for kind, _ in texts(root)].count("prompt")) == (2, 1)
+    assert (child.parent, texts(child)) == (root, [("prompt", "Hi."), ("message", "So.")])

@@ -36,6 +36,7 @@ class StepReader:
         self._writer = as_label(agent.get("name"))
         self._model = as_label(agent.get("model_name"))
         self._previous: Step | None = None
+        self._previous_has_calls = False
 
     def add(self, entry: Json) -> None:
         builder = self.builder
@@ -47,7 +48,7 @@ class StepReader:
         extra = as_object(entry.get("extra"))
         is_copied = bool(as_flag(entry.get("is_copied_context")))
         step = self._step_of(entry, is_copied) if source == "agent" else None
-        self._previous = step
+        self._previous, self._previous_has_calls = step, bool(entry.get("tool_calls"))
         time = as_time(entry.get("timestamp"))
         builder.begin(ROLES[source], step=step, timestamp=time, is_copied=is_copied)
 
@@ -89,7 +90,7 @@ class StepReader:
         metrics, extra = as_object(entry.get("metrics")), as_object(entry.get("extra"))
         usage = read_usage(as_object(metrics.get("extra")) | rest(metrics, ("extra",)))
         step = self._previous
-        if step and calls_made is None and self._continues(step, usage, is_copied):
+        if step and calls_made is None and self._continues(step, entry, usage, is_copied):
             for name in USAGE_FIELDS:
                 values = [getattr(each, name) for each in (step.usage, usage)]
                 setattr(step.usage, name, max((v for v in values if v is not None), default=None))
@@ -97,20 +98,29 @@ class StepReader:
             step = self.builder.new_step(Step(model, usage=usage, is_copied=is_copied))
         step.stop_reason = as_label(extra.get("stop_reason")) or step.stop_reason
         if calls_made is not None and calls_made > 1:
-            warning = "an ATIF step stands for several model calls, and counts as one step"
-            if warning not in self.builder.trajectory.warnings:
-                self.builder.trajectory.warnings.append(warning)
+            self._warn("an ATIF step stands for several model calls, and counts as one step")
         return step
 
-    def _continues(self, step: Step, usage: Usage, is_copied: bool) -> bool:
-        # Early Harbor releases wrote a step for each line of Claude Code's log, and gave the
-        # later lines of a response its usage again, or none.
-        if self._writer != "claude-code" or step.is_copied != is_copied:
+    def _warn(self, warning: str) -> None:
+        if warning not in self.builder.trajectory.warnings:
+            self.builder.trajectory.warnings.append(warning)
+
+    def _continues(self, step: Step, entry: JsonObject, usage: Usage, is_copied: bool) -> bool:
+        # Early Harbor releases wrote a step for each line of Claude Code's log and each item of
+        # Codex's, and gave the later ones of a response its usage again, or none.
+        if self._writer not in ("claude-code", "codex") or step.is_copied != is_copied:
             return False
-        if not step.usage.input_tokens or step.usage.cache_write_tokens is None:
+        if usage not in (Usage(), replace(step.usage, output_tokens=usage.output_tokens)):
             return False
-        same_input = replace(usage, output_tokens=step.usage.output_tokens) == step.usage
-        return same_input or usage == Usage()
+        is_bare_call = self._is_filler(entry.get("message"), entry)
+        if self._writer == "claude-code" and step.usage.input_tokens:
+            has_cache_writes = step.usage.cache_write_tokens is not None
+            return has_cache_writes or is_bare_call or not self._previous_has_calls
+        if is_bare_call and self._previous_has_calls:
+            self._warn(
+                "this ATIF has a step for each tool call, so parallel calls count as several"
+            )
+        return is_bare_call and not self._previous_has_calls
 
     def _add_message(self, entry: JsonObject, extra: JsonObject) -> None:
         message = entry.get("message")

@@ -13,7 +13,7 @@ from trajlake.transforms.model import Trajectory
 from trajlake.transforms.paths import decoded
 from trajlake.transforms.responses import ResponsesItems, is_responses_item
 from trajlake.transforms.shapes import actions
-from trajlake.transforms.values import as_list, as_object
+from trajlake.transforms.values import as_label, as_list, as_object
 
 MESSAGE_LIST = "message-list"  # the log format that goes by these same rules
 ATIF_SIBLINGS = ("agent", "final_metrics", "subagent_trajectories")
@@ -96,9 +96,36 @@ def read_items(items: list[Json], dialect: Dialect, holder: JsonObject) -> list[
         add_messages(builder, actions.messages_of_pairs(items), are_steps=True)
     else:
         messages = actions.messages_of_blocks(items) if dialect.kind == "blocks" else items
-        builder = Builder(_chat_name(messages))
-        add_messages(builder, messages)
+        root, *children = map(_read_chat, _threads(messages))
+        for child in children:
+            child.parent, child.is_subagent = root, True
+        return [root, *children]
     return [builder.trajectory]
+
+
+def _read_chat(messages: list[Json]) -> Trajectory:
+    builder = Builder(_chat_name(messages))
+    add_messages(builder, messages)
+    return builder.trajectory
+
+
+def _threads(messages: list[Json]) -> list[list[Json]]:
+    """The main agent's messages, then those of each subagent that a converter left among them."""
+    if not any(
+        type(each) is dict and (each.get("isSidechain") or each.get("is_sidechain"))
+        for each in messages
+    ):
+        return [messages]
+    main: list[Json] = []
+    sides: dict[str | None, list[Json]] = {}
+    for message in messages:
+        fields = as_object(message)
+        if True in (fields.get("isSidechain"), fields.get("is_sidechain")):
+            agent_id = as_label(fields.get("agentId") or fields.get("agent_id"))
+            sides.setdefault(agent_id, []).append(message)
+        else:
+            main.append(message)
+    return [main, *sides.values()] if main else [messages]
 
 
 def _read_log(items: list[Json], log: LogFormat) -> list[Trajectory]:
