@@ -170,7 +170,8 @@ def _close_with_output(root: Trajectory) -> None:
     last = (event.text or "" for event in events if event.step is events[-1].step)
     if any(text in each or dumps(text)[1:-1] in each for each in last):
         return  # a tool took or gave the answer
-    if any(text in (event.text or "") for event in events if event.kind == "message"):
+    said = "".join(event.text or "" for event in events if event.kind == "message")
+    if "".join(text.split()) in "".join(said.split()):
         return
     root.steps.append(step := Step())
     index = 1 + max(event.message_index for event in events)
