@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -12,6 +13,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A background job starts with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Before anything imports Prefect: the tests never touch the user's profile, server or lake.
 _PREFECT_HOME = tempfile.TemporaryDirectory(prefix="trajlake-prefect-", ignore_cleanup_errors=True)

@@ -62,7 +62,9 @@ def test_an_existing_server_gets_the_run_its_tasks_and_its_summary(prefect_api_u
         )
 
     eventually(lambda: tasks() == ["commit", "normalize-shard"], 60)
-    artifacts = ask(prefect_api_url, "artifacts/filter", {})
+    artifacts = ask(
+        prefect_api_url, "artifacts/filter", {"artifacts": {"type": {"any_": ["table"]}}}
+    )
     [artifact] = [each for each in artifacts if each["flow_run_id"] == run["id"]]
     assert {"figure": "trajectories", "value": "`1`"} in json.loads(artifact["data"])
 

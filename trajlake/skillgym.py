@@ -46,7 +46,8 @@ _SKILL_TOOL = """
     SELECT count(DISTINCT root_id)
     FROM (SELECT root_id, unnest(skills) AS skill FROM counted WHERE tool_family = 'skill')
     JOIN roots USING (root_id)
-    WHERE lower(split_part(skill, ':', -1)) = lower(split_part(target_skill, ':', -1))
+    WHERE replace(lower(split_part(skill, ':', -1)), ' ', '-')
+        = replace(lower(split_part(target_skill, ':', -1)), ' ', '-')
 """
 _SHARES = {"reasoning": 35.9, "tool_result": 34.0, "tool_call": 19.6}
 

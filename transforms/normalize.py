@@ -96,6 +96,8 @@ def read_log(
     taken: set[str] = set()
     for trajectory in reader.finish():
         opening = first if trajectory.first_record is None else trajectory.first_record
+        if trajectory.session_id is None:  # many runs open alike, with one system prompt
+            opening = [opening, *((event.kind, event.text) for event in trajectory.events)]
         key = fingerprint([trajectory.session_id, trajectory.agent_id, opening])
         while key in taken:
             key = fingerprint(key)

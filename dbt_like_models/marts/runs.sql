@@ -27,8 +27,8 @@ select
     root.task_id, root.template_id, root.task_label, root.variant, root.category, root.subcategory,
     root.target_skill,
     case when root.target_skill is not null then list_contains(
-        [lower(string_split(skill, ':')[-1]) for skill in totals.skills_invoked],
-        lower(string_split(root.target_skill, ':')[-1])
+        [replace(lower(string_split(skill, ':')[-1]), ' ', '-') for skill in totals.skills_invoked],
+        replace(lower(string_split(root.target_skill, ':')[-1]), ' ', '-')
     ) end as target_skill_invoked,
     root.reward, root.success, root.harness_error,
     -- What a parent asks of a subagent is no turn of the run.

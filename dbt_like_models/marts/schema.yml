@@ -70,8 +70,8 @@ models:
   - name: skills_invoked
     description: The skills that the agent used, in order of first use.
   - name: target_skill_invoked
-    description: Whether skills_invoked holds target_skill, whatever its case or plugin. NULL
-      without a target.
+    description: Whether skills_invoked holds target_skill, whatever its case or plugin, and
+      with a space read as a hyphen. NULL without a target.
   - name: reward
     description: The verifier's reward.
   - name: success

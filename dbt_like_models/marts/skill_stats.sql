@@ -4,8 +4,8 @@ with
 named as (
     select
         *,
-        [lower(string_split(name, ':')[-1]) for name in skills_invoked] as invoked,
-        lower(string_split(target_skill, ':')[-1]) as target
+        [replace(lower(string_split(name, ':')[-1]), ' ', '-') for name in skills_invoked] as invoked,
+        replace(lower(string_split(target_skill, ':')[-1]), ' ', '-') as target
     from {{ ref('runs') }}
 ),
 

@@ -229,8 +229,8 @@ def test_jobs_and_source_code_are_no_trials(tmp_path):
     )
 
 
-def test_a_trials_logs_without_the_trial_count_once(tmp_path):
-    name = "job/first-try"
+@pytest.mark.parametrize("name", ["job/first-try/agent", "job/first-try"])
+def test_a_trials_logs_without_the_trial_count_once(tmp_path, name):
     logs = {
         "sessions/projects/-app/s.jsonl": session("native"),
         "trajectory.json": atif("converted"),

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.export.runs import AWKWARD, export, lake_of, rows
-from tests.support import ingest, query, write
+from tests.support import cli, ingest, query, write
 
 pytestmark = pytest.mark.xdist_group("export")
 
@@ -27,6 +27,16 @@ def test_parquet_keeps_every_row_of_every_table(any_lake, tmp_path):
     ingest(tmp_path / "out", tmp_path / "back", strict=True)
     trajectories = f"SELECT * EXCLUDE ({PROVENANCE}) FROM trajectories"
     assert_same(any_lake, tmp_path / "back", trajectories, "FROM events", "FROM steps")
+
+
+def test_the_command_reads_an_export_that_has_times(varied_lake, tmp_path):
+    # The command and its workers run without pandas, which pyarrow looks for to convert a time.
+    assert cli("export", "parquet", tmp_path / "out", "--lake", varied_lake).returncode == 0
+    done = cli("run", tmp_path / "out", "--direct", "--lake", tmp_path / "back")
+    assert done.returncode == 0, done.stderr
+    assert_same(
+        varied_lake, tmp_path / "back", "SELECT timestamp FROM events WHERE timestamp NOTNULL"
+    )
 
 
 def test_atif_keeps_ids_links_steps_calls_results_and_tokens(any_lake, tmp_path):

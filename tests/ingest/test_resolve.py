@@ -126,3 +126,19 @@ def test_the_longest_then_the_best_labelled_copy_counts(tmp_path):
     assert query(tmp_path / "labels", "SELECT task_label FROM trajectories") == [
         ("skill_dependent",)
     ]
+
+
+def test_logs_without_a_session_that_open_alike_are_different_runs(tmp_path):
+    opening = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    for name, answer in {"a": "Hello", "b": "Hey", "copy": "Hey"}.items():
+        write(tmp_path / f"in/{name}.jsonl", [*opening, {"role": "assistant", "content": answer}])
+    summary = ingest(tmp_path / "in", tmp_path / "lake")
+    assert (summary.lake_trajectories, summary.lake_duplicates) == (2, 1)
+
+
+def test_a_target_skill_may_be_given_by_its_title(tmp_path):
+    run = chat("a", 2, target_skill="Invoice Audit")
+    call = run["messages"][1]["tool_calls"][0]
+    call["function"] = {"name": "Skill", "arguments": '{"skill": "invoice-audit"}'}
+    ingest(write(tmp_path / "a.jsonl", [run]), tmp_path / "lake")
+    assert query(tmp_path / "lake", "SELECT target_skill_invoked FROM trajectories") == [(True,)]

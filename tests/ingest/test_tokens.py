@@ -55,3 +55,12 @@ def test_a_lake_keeps_the_tokenizer_that_it_was_made_with(tmp_path):
     assert query(lake, "SELECT logged_tokens FROM trajectories ORDER BY 1") == [(4,), (8,)]
     with pytest.raises(trajlake.TrajlakeError, match="one lake has one tokenizer"):
         ingest(tmp_path / "a.jsonl", lake, tokenizer="o200k_base")
+
+    moved = (tmp_path / "words.json").rename(tmp_path / "moved.json")
+    with pytest.raises(trajlake.TrajlakeError, match=r"words\.json, which is gone"):
+        ingest(write(tmp_path / "c.jsonl", [chat("c")]), lake)
+    assert ingest(tmp_path / "c.jsonl", lake, tokenizer=str(moved)).trajectories == 1
+    by_word.pre_tokenizer = pre_tokenizers.Whitespace()
+    by_word.save(str(moved))
+    with pytest.raises(trajlake.TrajlakeError, match=r"moved\.json, which has changed"):
+        ingest(tmp_path / "c.jsonl", lake)

@@ -241,7 +241,7 @@ def test_the_other_commands_work_on_a_bucket(s3, prefix, tmp_path, capsys):
     assert "9" in output("stats")
     assert json.loads(output("status", "--json"))["trajectories"] == 9
     output("export", "parquet", tmp_path / "out")
-    exported = tmp_path.glob("out/**/*.parquet")
+    exported = list(tmp_path.glob("out/data/*.parquet"))
     assert sum(pq.read_metadata(path).num_rows for path in exported) == 9
     output("compact")
     assert len(open_snapshot(lake).manifest.files_of("events")) == 1

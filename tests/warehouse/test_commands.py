@@ -111,6 +111,7 @@ def test_analyses_and_views_are_listed(cli):
     ("arguments", "status", "message"),
     [
         (["sql", "SELECT n_step FROM trajectories"], 1, "no column n_step; did you mean n_steps?"),
+        (["sql", "SELECT prompt FROM runs"], 1, "no column prompt here; it is in trajectories"),
         (["sql", "SELECT kind, tokns FROM events"], 1, "did you mean tokens?"),
         (["sql", 'SELECT kind, "tokns" FROM events'], 1, "did you mean tokens?"),
         (["sql", "SELECT e.tokns FROM events e"], 1, "did you mean tokens?"),

@@ -175,6 +175,7 @@ def test_select_trajectories(small_lake):
     [
         ("harnes = 'codex'", "no column harnes; did you mean harness?"),
         ('model = "alpha"', "single quotes: 'alpha'"),
+        ("harness=codex", "single quotes: 'codex'"),
         ("n_steps >", "syntax error"),
         ("n_steps = 'many'", "many"),
         ("true); DROP VIEW events; SELECT (1", "one condition"),

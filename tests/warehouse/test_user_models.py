@@ -68,3 +68,10 @@ def test_a_bad_folder_harms_no_ingest(cli, models, tmp_path, fault):
     status, _, err = cli("sql", "from bare", lake="lake")
     assert status == 2
     assert fault in err
+
+
+def test_a_run_takes_them_from_the_settings_that_it_was_given(models, tmp_path):
+    settings = (tmp_path / "trajlake.toml").rename(tmp_path / "nightly.toml")
+    source = write_lines(tmp_path / "a.jsonl", [chat("a")])
+    trajlake.run(source, "lake", direct=True, workers=1, config=settings)
+    assert duckdb.connect("lake/warehouse.duckdb").execute("FROM bare").fetchall() == [(1,)]

@@ -54,9 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         _print_any_text()
-        # Dask compares packages, and pyarrow cannot give Python a time while pandas is blocked.
-        reads_arrow = arguments[:1] in (["export"], ["inspect"]) or "--raw" in arguments
-        if not reads_arrow and not any(each.startswith("--dask") for each in arguments):
+        if not any(each.startswith("--dask") for each in arguments):  # Dask compares packages
             go_without_pandas()
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:

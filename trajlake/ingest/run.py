@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from trajlake.errors import UsageError
 from trajlake.ingest.options import RunOptions
 from trajlake.ingest.plan import make_plan, may_hold_rows
 from trajlake.ingest.settle import Settlement, settle, unreadable
 from trajlake.ingest.shard import Job, Receipt
 from trajlake.ingest.summary import RunFailed, RunSummary
-from trajlake.ingest.tokenizer import load_counter
+from trajlake.ingest.tokenizer import choose_tokenizer, load_counter
 from trajlake.lake.manifest import DataFile
 from trajlake.lake.writer import LakeWriter, open_writer
 from trajlake.sources.discover import discover
-from trajlake.transforms.tokens import DEFAULT_TOKENIZER
 
 _FEW_FILES = 200
 
@@ -27,6 +25,7 @@ Progress = Callable[[str, int, int], None]
 def start_run(options: RunOptions, progress: Progress | None = None) -> Iterator["Run"]:
     started = time.monotonic()
     with open_writer(options.lake, wait_seconds=options.wait, create=True) as writer:
+        writer.config = options.config
         yield Run(options, writer, started, progress or (lambda phase, done, total: None))
 
 
@@ -37,12 +36,9 @@ class Run:
         self.options, self.progress = options, progress
         self._writer, self._started = writer, started
         manifest = writer.manifest
-        tokenizer = options.tokenizer or manifest.tokenizer or DEFAULT_TOKENIZER
-        if manifest.tokenizer not in (None, tokenizer):
-            raise UsageError(
-                f"{writer.store.root} counts with {manifest.tokenizer}, not {tokenizer}: "
-                "one lake has one tokenizer, so use another --lake"
-            )
+        tokenizer, self._tokenizer_hash = choose_tokenizer(
+            options.tokenizer, manifest, writer.store.root
+        )
         progress("Looking for new files", 0, 0)
         folders = {p: frozenset(s.entries) for p, s in manifest.sources.items() if s.entries}
         self._found = discover(options.sources, folders)
@@ -86,7 +82,7 @@ class Run:
                 sources=settlement.sources,
                 added=self._accepted_files(receipts, settlement),
                 dropped=settlement.dropped,
-                tokenizer=self.job.tokenizer,
+                tokenizer=(self.job.tokenizer, self._tokenizer_hash),
                 details={
                     "files": summary.files,
                     "trajectories": summary.trajectories,

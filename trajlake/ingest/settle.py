@@ -141,7 +141,7 @@ def _refusal(change: Change, after: SourceState) -> str | None:
 def _loss(before: SourceState, after: SourceState) -> str | None:
     for count in ("trajectories", "steps"):
         if (now := after.total(count)) < (held := before.total(count)):
-            return f"it now holds {now:,} {count} and the lake has {held:,}"
+            return f"the lake has {held:,} of its {count} and it now holds {now:,}"
     if lost := set(before.sessions) - set(after.sessions):
         return f"it no longer holds session {min(lost)}"
     return None

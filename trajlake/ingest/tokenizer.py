@@ -2,9 +2,40 @@
 
 import os
 from functools import cache
+from pathlib import Path
+
+import xxhash
 
 from trajlake.errors import UsageError, cause_of, missing_extra
-from trajlake.transforms.tokens import BUILT_IN_TOKENIZERS, TokenCounter, built_in_counter
+from trajlake.lake.manifest import Manifest
+from trajlake.transforms.tokens import (
+    BUILT_IN_TOKENIZERS,
+    DEFAULT_TOKENIZER,
+    TokenCounter,
+    built_in_counter,
+)
+
+
+def choose_tokenizer(given: str | None, manifest: Manifest, lake: str) -> tuple[str, str | None]:
+    """The name to count with and, for a file, its hash. A file is the same wherever it lies."""
+    name = given or manifest.tokenizer or DEFAULT_TOKENIZER
+    digest = None
+    if name not in BUILT_IN_TOKENIZERS and os.path.isfile(name):
+        try:
+            digest = xxhash.xxh3_128_hexdigest(Path(name).read_bytes())
+        except OSError as error:
+            raise UsageError(f"cannot load the tokenizer {name}: {cause_of(error)}") from None
+    if (manifest.tokenizer_hash or manifest.tokenizer) in (None, digest or name):
+        return name, digest
+    if name == manifest.tokenizer:
+        raise UsageError(
+            f"{lake} counts with {name}, which {'has changed' if digest else 'is gone'}: "
+            "pass --tokenizer with a copy of the file as it was"
+        )
+    raise UsageError(
+        f"{lake} counts with {manifest.tokenizer}, not {name}: "
+        "one lake has one tokenizer, so use another --lake"
+    )
 
 
 @cache

@@ -68,6 +68,7 @@ class SourceState:
 @dataclass(slots=True)
 class Manifest:
     tokenizer: str | None = None  # None until the first commit
+    tokenizer_hash: str | None = None  # of a tokenizer.json, which may move or be overwritten
     generation: int = 0
     files: list[DataFile] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
@@ -98,7 +99,12 @@ class Manifest:
 
     def successor(self) -> "Manifest":
         return Manifest(
-            self.tokenizer, self.generation + 1, [*self.files], [*self.runs], {**self.sources}
+            self.tokenizer,
+            self.tokenizer_hash,
+            self.generation + 1,
+            [*self.files],
+            [*self.runs],
+            {**self.sources},
         )
 
     def to_bytes(self) -> bytes:
@@ -107,6 +113,7 @@ class Manifest:
                 "format_version": FORMAT_VERSION,
                 "generation": self.generation,
                 "tokenizer": self.tokenizer,
+                "tokenizer_hash": self.tokenizer_hash,
                 "runs": self.runs[-RUNS_KEPT:],
                 "files": self.files,
                 "sources": self._sources,
@@ -126,6 +133,7 @@ class Manifest:
             files = [DataFile(**file) for file in stored["files"]]
             return cls(
                 stored["tokenizer"],
+                stored.get("tokenizer_hash"),
                 stored["generation"],
                 files,
                 stored["runs"],

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from trajlake.config import Config
 from trajlake.errors import LakeError
 from trajlake.lake.layout import (
     DATA_TABLES,
@@ -47,6 +48,7 @@ class LakeWriter:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.manifest = Manifest()
+        self.config: Config | None = None  # names the user's models; None: the default settings
         self._version: str | None = None
         self._has_committed = False
         if found := store.read_manifest():
@@ -72,13 +74,14 @@ class LakeWriter:
         sources: Mapping[str, SourceState | None] = {},
         added: Sequence[DataFile] = (),
         dropped: Set[int] = frozenset(),
-        tokenizer: str | None = None,
+        tokenizer: tuple[str, str | None] | None = None,  # its name and hash
         merge_all: bool = False,
         details: Mapping[str, Any] = {},
     ) -> None:
         """Set or remove `sources`, add staged files, and drop the old rows of some segments."""
         manifest = self.manifest.successor()
-        manifest.tokenizer = manifest.tokenizer or tokenizer
+        if tokenizer is not None:
+            manifest.tokenizer, manifest.tokenizer_hash = tokenizer
         for path, state in sources.items():
             if state is None:
                 del manifest.sources[path]
@@ -142,7 +145,7 @@ class LakeWriter:
         from trajlake.warehouse.database import write_warehouse
 
         draft = self.store.draft(WAREHOUSE)
-        write_warehouse(Snapshot(self.store, manifest), draft)
+        write_warehouse(Snapshot(self.store, manifest), draft, self.config)
         return draft
 
     def _keep_warehouse(self, draft: Path) -> None:

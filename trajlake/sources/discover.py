@@ -99,11 +99,11 @@ def _join_trials(found: Discovery, walked: set[str]) -> None:
     """A trial holds its run up to three times, so several of its logs stand for the trial."""
     inside: dict[str, list[Source]] = defaultdict(list)
     for path, source in found.sources.items():
-        folder, has_logs, _ = path.rpartition(f"/{_TRIAL_LOGS}")
+        folder, has_logs, _ = f"{path}/".rpartition(f"/{_TRIAL_LOGS}")
         if has_logs and folder not in walked and not is_remote(path):
             inside[folder].append(source)
     for folder, (first, *others) in inside.items():
-        if others:
+        if others or first.folder_format is not None:
             around = Discovery()
             _Walk(LocalTree(folder), first.name, around, walked).claim_only(folder)
             found.sources |= {p: s for p, s in around.sources.items() if _TRIAL_LOGS in s.entries}

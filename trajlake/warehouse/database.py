@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+from trajlake.config import Config
 from trajlake.errors import LakeError, TrajlakeError, cause_of
 from trajlake.lake.snapshot import Snapshot
 from trajlake.warehouse.models import Model, built_in_models, names_in
@@ -55,10 +56,10 @@ def open_for_sql(
     return _open_some(snapshot, views, sql or "", copy_resolved=False)
 
 
-def write_warehouse(snapshot: Snapshot, path: Path) -> None:
+def write_warehouse(snapshot: Snapshot, path: Path, config: Config | None) -> None:
     own = {}
     with suppress(TrajlakeError, OSError):  # queries report it; an ingest must not fail by it
-        own = user_models()
+        own = user_models(config)
     try:
         with new_connection(snapshot, str(path)) as connection:
             _create_all(connection, snapshot, own, copy_resolved=False)

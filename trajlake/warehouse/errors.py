@@ -29,7 +29,7 @@ def check_text(text: str, what: str) -> None:
 
 
 def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str) -> str:
-    cause = cause_of(error)
+    cause = cause_of(error).removeprefix("Invalid Input Error: ")
     views = [name for name, model in built_in_models().items() if model.schema == "main"]
     if table := _NO_TABLE.search(cause):
         hint = suggestion(table[1], views) or "; `trajlake sql 'SHOW TABLES'` lists them"
@@ -43,11 +43,27 @@ def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str
         if re.search(rf'(=|<>|like|\bin\s*\()\s*"{re.escape(name)}"', sql, re.IGNORECASE):
             return f"no column {name}; text goes in single quotes: '{name}'"
         if "not found" in cause or "does not" in cause:
-            hint = suggestion(name, {each for each in candidates if each != name})
-            return f"no column {name}{hint}"
+            return f"no column {name}{_column_hint(name, sql, set(candidates) - {name})}"
     if unset := re.search(r"not provided for the following parameters: (\w+)", cause):
         return f"${unset[1]} has no value: pass --param {unset[1]}=VALUE"
     if re.search(r"part-\d+-[0-9a-f]+-\d+\.parquet", cause):
         return f"{cause}; `trajlake check` lists damaged files"
     advice = re.search(r'^Did you mean "(.+)"\?', str(error), re.MULTILINE)
     return f"{cause.rstrip('!')}; did you mean {advice[1]}?" if advice else cause
+
+
+def _column_hint(name: str, sql: str, candidates: set[str]) -> str:
+    from trajlake.warehouse.schema import described_models
+
+    holders = [
+        model["name"]
+        for model in described_models()
+        if built_in_models()[model["name"]].schema == "main"
+        and any(column["name"] == name.lower() for column in model["columns"])
+    ]
+    if holders and not names_in(sql, holders):
+        return f" here; it is in {', '.join(holders[:3])}"
+    if re.search(rf"(=|<>|like|\bin\s*\()\s*{re.escape(name)}\b", sql, re.IGNORECASE):
+        near = suggestion(name, candidates).rstrip("?")
+        return f"; text goes in single quotes: '{name}'" + (f". Or{near[1:]}?" if near else "")
+    return suggestion(name, candidates)

@@ -3,24 +3,20 @@
 import re
 from pathlib import Path
 
-from trajlake.config import config_path, load_config
+from trajlake.config import CONFIG_FILE, Config, config_path, load_config
 from trajlake.errors import UsageError
 from trajlake.warehouse.models import Model, built_in_models
 
 _SETTING = re.compile(rb"^[^#\n]*models\W*=", re.MULTILINE)
 
 
-def user_models() -> dict[str, Model]:
+def user_models(config: Config | None = None) -> dict[str, Model]:
     """By lower-case name, as DuckDB compares them."""
-    config = config_path()
-    # Checking the settings imports pydantic, which a query with no models of its own can skip.
-    if config is None or (config.is_file() and not _SETTING.search(config.read_bytes())):
-        return {}
-    folder = load_config().models
+    folder = config.models if config else _default_folder()
     if folder is None:
         return {}
     if not Path(folder).is_dir():
-        raise UsageError(f"{config}: models: {folder} is not a folder")
+        raise UsageError(f"{config_path() or CONFIG_FILE}: models: {folder} is not a folder")
     found: dict[str, Model] = {}
     for path in sorted(Path(folder).rglob("[!.]*.sql")):
         name = path.stem.lower()
@@ -29,3 +25,11 @@ def user_models() -> dict[str, Model]:
             raise UsageError(f"{path}: the name {name} is taken by {owner}")
         found[name] = Model(name, path)
     return found
+
+
+def _default_folder() -> str | None:
+    path = config_path()
+    # Checking the settings imports pydantic, which a query with no models of its own can skip.
+    if path is None or (path.is_file() and not _SETTING.search(path.read_bytes())):
+        return None
+    return load_config().models

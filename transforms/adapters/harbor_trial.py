@@ -34,6 +34,7 @@ _OWN_ENTRY = re.compile(
     r"|exception\.txt|trajectory(\.[^/]+)?\.json"
 )
 _AGENT_ENTRY = re.compile(r"trajectory(\.[^/]+)?\.json|(claude-code|codex)\.txt|sessions/")
+_OTHER_LOG = re.compile(r".+\.(txt|traj|trajectory\.jsonl?)|sessions/|command-\d+/")
 _PROJECT_FILE = re.compile(r".+\.(py|toml|js|ts|go|rs)|package\.json|Makefile|\.git/")
 _PEEK_BYTES = 1 << 16
 _TRIAL_FOLDER = re.compile(r"(.{1,31})__[A-Za-z0-9]{7}")  # Harbor cuts the task's name at 32
@@ -45,13 +46,17 @@ def _claim(folder: Folder) -> frozenset[str]:
 
 
 def _agent_entries(folder: Folder) -> frozenset[str]:
-    """A trial's logs, moved out of `agent/`."""
+    """A trial's `agent/` folder, or its logs, kept without the trial round them."""
     names = {plain_name(entry) for entry in folder.entries}
-    if "trajectory.json" not in names or names.isdisjoint(("claude-code.txt", "codex.txt")):
+    has_atif = "trajectory.json" in names
+    has_console = not names.isdisjoint(("claude-code.txt", "codex.txt"))
+    if not (has_atif or has_console) or "agent/" in names:
         return frozenset()
-    if "agent/" in names or posixpath.basename(folder.path) == "agent":
-        return frozenset()  # the trial round them says more
-    return frozenset(entry for entry in folder.entries if _AGENT_ENTRY.fullmatch(plain_name(entry)))
+    if posixpath.basename(folder.path) == "agent" and not any(map(_PROJECT_FILE.fullmatch, names)):
+        has_two = any(map(_OTHER_LOG.fullmatch, names)) if has_atif else "sessions/" in names
+        return folder.entries if has_two else frozenset()
+    own = (entry for entry in folder.entries if _AGENT_ENTRY.fullmatch(plain_name(entry)))
+    return frozenset(own if has_atif and has_console else ())
 
 
 def _trial_entries(folder: Folder) -> frozenset[str]:
@@ -106,7 +111,7 @@ def _read(folder: Folder, source: SourceInfo, tally: Tally) -> Iterator[Item]:
     root = join(parts) if parts else Trajectory(NAME)
     subagents = list(children.values())
 
-    _describe_task(root, files, path)
+    _describe_task(root, files, path.removesuffix("/agent") if is_bare else path)
     _describe_agent(root, files)
     _describe_outcome(root, files)
     _fill_usage(root, subagents, files)
