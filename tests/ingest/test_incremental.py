@@ -99,10 +99,10 @@ def test_a_half_written_line_is_finished_next_time(old, new, tmp_path, lake):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ([chat("a"), chat("b")], [chat("a")], "holds 1 trajectories and the lake has 2"),
-        ([chat("a", 3)], [chat("a", 2)], "holds 2 steps and the lake has 3"),
+        ([chat("a"), chat("b")], [chat("a")], "has 2 of its trajectories and it now holds 1"),
+        ([chat("a", 3)], [chat("a", 2)], "has 3 of its steps and it now holds 2"),
         (claude_turn("s", 1), claude_turn("t", 1) + claude_turn("t", 2), "session s"),
-        ([chat("a")], [], "holds 0 trajectories"),
+        ([chat("a")], [], "its trajectories and it now holds 0"),
     ],
     ids=["fewer runs", "fewer steps", "rotated log", "emptied"],
 )
