@@ -18,7 +18,6 @@ from trajlake.errors import TransientError
 from trajlake.flows.server import prefect_server
 from trajlake.ingest.execute import RETRY_DELAYS, Normalize, try_shard
 from trajlake.ingest.options import run_options
-from trajlake.ingest.pool import WorkerPool
 from trajlake.ingest.run import Run, checked, start_run
 from trajlake.ingest.shard import Job, Receipt, Shard
 from trajlake.ingest.summary import RunFailed, RunSummary
@@ -109,7 +108,7 @@ def _normalize(run: Run, dask: str | None) -> Iterator[Receipt]:
     with ExitStack() as stack:
         # A task is a thread that waits for a worker process, which need not import Prefect.
         runner: TaskRunner[Any] = stack.enter_context(ThreadPoolTaskRunner(max_workers=run.workers))
-        normalize = stack.enter_context(WorkerPool(run.workers)).normalize
+        normalize = stack.enter_context(run.start_workers()).normalize
         futures = [
             runner.submit(normalize_task, {"work": _whole((normalize, run.job, shard))})
             for shard in run.shards

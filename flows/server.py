@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 
 from trajlake.errors import TrajlakeError, cause_of
 from trajlake.ingest.pool import spawn
+from trajlake.startup import collect_garbage_rarely
 
 _HOST = "127.0.0.1"
 _UI_PORT = 4200
@@ -115,6 +116,7 @@ def _serve(port: int, mode: str) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     os.environ["PREFECT_API_URL"] = f"http://{_HOST}:{port}/api"
     os.environ["PREFECT_SERVER_UI_ENABLED"] = str(mode == "full")
+    collect_garbage_rarely()
     import uvicorn
     from prefect.server.api.server import create_app
 

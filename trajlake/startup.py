@@ -1,5 +1,7 @@
-"""Keeps the start of our own processes short."""
+"""Settings for a process that is ours alone. Never apply them on behalf of a caller of the API."""
 
+import atexit
+import gc
 import sys
 
 
@@ -11,8 +13,11 @@ class _WithoutPandas:
 
 
 def go_without_pandas() -> None:
-    """pyarrow and DuckDB import pandas and numpy if they are installed. We need neither.
-
-    Call this only in a process that is ours alone, never on behalf of a caller of the API.
-    """
+    """pyarrow and DuckDB import pandas and numpy if they are installed. We need neither."""
     sys.meta_path.insert(0, _WithoutPandas())
+
+
+def collect_garbage_rarely() -> None:
+    """Rows, manifests and modules hold no garbage, and scanning them took a tenth of the time."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # Python would scan them once more as it ends

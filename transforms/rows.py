@@ -45,10 +45,6 @@ _COPIED_AS_THEY_ARE = [
     "forked_from_session_id",
     "replayed_session_ids",
 ]
-_EVENT_FIELDS = (
-    *("message_index", "role", "kind", "text", "tool_name", "tool_call_id", "is_error"),
-    *("exit_code", "duration_ms", "skills", "is_copied", "timestamp", "extra", "step", "call"),
-)
 _STEP_FIELDS = ("model", "response_id", "stop_reason", "timestamp", "id_scope", "usage")
 _TOOL_KINDS = ("tool_call", "tool_result")
 
@@ -106,8 +102,7 @@ class Rows:
                 held[name] += [value] * count
 
 
-# From here on the work is done a column at a time, in C where it can be: this runs for each of
-# millions of events.
+# From here on the work is done a column at a time: this runs for each of millions of events.
 
 
 def _transposed(items: Sequence[object], names: Sequence[str]) -> Table:
@@ -116,37 +111,45 @@ def _transposed(items: Sequence[object], names: Sequence[str]) -> Table:
 
 
 def _event_columns(events: Sequence[Event], steps: Sequence[Step], count: TokenCounter) -> Table:
-    columns = _transposed(events, _EVENT_FIELDS)
-    kinds, copied = columns["kind"], columns["is_copied"]
-    texts = [text or "" for text in columns["text"]]
+    texts = [event.text or "" for event in events]
     try:
         hashes = list(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)))
     except UnicodeEncodeError:
         for event in events:
             event.text = event.text and valid_text(event.text)
         return _event_columns(events, steps, count)
+    kinds, copied = [event.kind for event in events], [event.is_copied for event in events]
     if "other" in kinds:  # these have no text, so their type tells them apart
         for seq, event in enumerate(events):
             if event.kind == "other":
                 hashes[seq] = key64((event.extra or {}).get("type"))
     number_of = dict(zip(steps, range(1, len(steps) + 1), strict=True))
-    numbers = list(map(number_of.get, columns["step"]))
-    if True in copied:
-        numbers = [None if is_copied else n for n, is_copied in zip(numbers, copied, strict=True)]
+    numbers = [None if e.is_copied or not e.step else number_of.get(e.step) for e in events]
     seqs = range(len(events))
-    family_of = {name: tool_family(name) for name in set(columns["tool_name"])}
-    calls = columns.pop("call")
-    return columns | {
+    seq_of = dict(zip(events, seqs, strict=True))
+    indexes = [event.message_index for event in events]
+    return {
         "seq": seqs,
+        "message_index": indexes,
+        "turn": number_turns(kinds, indexes, numbers, copied),
         "step": numbers,
-        "turn": number_turns(kinds, columns["message_index"], numbers, copied),
+        "role": [event.role for event in events],
+        "kind": kinds,
+        "text": [event.text for event in events],
         "tokens": count(texts),
+        "tool_name": [event.tool_name for event in events],
         "tool_family": [
-            family_of[name] if kind in _TOOL_KINDS else None
-            for name, kind in zip(columns["tool_name"], kinds, strict=True)
+            tool_family(e.tool_name) if e.kind in _TOOL_KINDS else None for e in events
         ],
-        "call_seq": list(map(dict(zip(events, seqs, strict=True)).get, calls)),
-        "extra": [dumps(extra) if extra else None for extra in columns["extra"]],
+        "tool_call_id": [event.tool_call_id for event in events],
+        "call_seq": [event.call and seq_of.get(event.call) for event in events],
+        "is_error": [event.is_error for event in events],
+        "exit_code": [event.exit_code for event in events],
+        "duration_ms": [event.duration_ms for event in events],
+        "skills": [event.skills for event in events],
+        "is_copied": copied,
+        "timestamp": [event.timestamp for event in events],
+        "extra": [dumps(event.extra) if event.extra else None for event in events],
         "text_hash": [each >> 1 for each in hashes],
     }
 

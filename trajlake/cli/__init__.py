@@ -10,7 +10,7 @@ import typer
 
 from trajlake.cli.output import print_error
 from trajlake.errors import TrajlakeError, UsageError, cause_of
-from trajlake.startup import go_without_pandas
+from trajlake.startup import collect_garbage_rarely, go_without_pandas
 
 # Each is a module here, whose `command` is a function or, for a group, a Typer.
 COMMANDS = (
@@ -53,6 +53,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
+        collect_garbage_rarely()
         _print_any_text()
         if not any(each.startswith("--dask") for each in arguments):  # Dask compares packages
             go_without_pandas()

@@ -40,7 +40,7 @@ def run_direct(job: Job, shards: Sequence[Shard], workers: int) -> Generator[Rec
         return
     threads = ThreadPoolExecutor(workers)
     try:
-        with WorkerPool(workers) as pool:
+        with WorkerPool(workers, job.tokenizer) as pool:
             futures = [threads.submit(_with_retries, pool.normalize, job, s) for s in shards]
             for future in as_completed(futures):
                 yield from future.result()

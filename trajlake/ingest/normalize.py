@@ -4,7 +4,15 @@ from trajlake.errors import SourceError, TransientError
 from trajlake.ingest.reading import PieceReader
 from trajlake.ingest.shard import Job, Receipt, Shard
 from trajlake.ingest.sink import Sink
+from trajlake.ingest.tokenizer import load_counter
 from trajlake.lake.store import open_store
+from trajlake.transforms.adapters import all_formats
+
+
+def warm_up(tokenizer: str) -> None:
+    """Load now what the first shard would wait for."""
+    all_formats()
+    load_counter(tokenizer, 1)([""])
 
 
 def normalize_shard(job: Job, shard: Shard, is_last_try: bool) -> Receipt:

@@ -5,7 +5,6 @@ notebook, and one killed worker would break its whole pool. These start from thi
 one at a time, and end when their parent does, even after `kill -9`.
 """
 
-import gc
 import os
 import pickle
 import queue
@@ -19,7 +18,13 @@ from typing import IO, Any
 
 from trajlake.errors import TrajlakeError, TransientError
 from trajlake.ingest.shard import Job, Receipt, Shard
-from trajlake.startup import go_without_pandas
+from trajlake.startup import collect_garbage_rarely, go_without_pandas
+
+# glibc would hand each row group's memory back to the system, only to fault it in again.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+}
 
 
 class WorkerDied(TransientError):
@@ -31,7 +36,9 @@ def spawn(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[byt
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=_KEEP_FREED_MEMORY
+        | os.environ
+        | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops this one
         **options,
     )
@@ -40,7 +47,8 @@ def spawn(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[byt
 class WorkerPool:
     """Each call of `normalize`, from any thread, has a process to itself."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, tokenizer: str) -> None:
+        self._tokenizer = tokenizer
         self._lock = threading.Lock()
         self._is_closed = False
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -93,7 +101,7 @@ class WorkerPool:
         with self._lock:
             if self._is_closed:
                 raise TrajlakeError("the run was stopped")
-            self._processes.append(spawn(__name__, stdout=subprocess.PIPE))
+            self._processes.append(spawn(__name__, self._tokenizer, stdout=subprocess.PIPE))
             return self._processes[-1]
 
 
@@ -102,7 +110,7 @@ def _pipes(process: "subprocess.Popen[bytes]") -> tuple[IO[bytes], IO[bytes]]:
     return process.stdin, process.stdout
 
 
-def _serve() -> None:
+def _serve(tokenizer: str) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not corrupt the answers
     requests: queue.SimpleQueue[tuple[Job, Shard, bool]] = queue.SimpleQueue()
@@ -115,10 +123,12 @@ def _serve() -> None:
             os._exit(0)
 
     go_without_pandas()
-    gc.set_threshold(200_000)  # rows hold no cycles, and scanning them took a tenth of the time
-    from trajlake.ingest.normalize import normalize_shard
+    collect_garbage_rarely()
+    from trajlake.ingest.normalize import normalize_shard, warm_up
 
     threading.Thread(target=listen, daemon=True).start()
+    with suppress(TrajlakeError):  # the first shard meets the fault again, and reports it
+        warm_up(tokenizer)
     while True:
         answer: Receipt | Exception
         try:
@@ -137,4 +147,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

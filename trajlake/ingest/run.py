@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
 from trajlake.ingest.options import RunOptions
 from trajlake.ingest.plan import make_plan, may_hold_rows
+from trajlake.ingest.pool import WorkerPool
 from trajlake.ingest.settle import Settlement, settle, unreadable
 from trajlake.ingest.shard import Job, Receipt
 from trajlake.ingest.summary import RunFailed, RunSummary
@@ -26,7 +27,9 @@ def start_run(options: RunOptions, progress: Progress | None = None) -> Iterator
     started = time.monotonic()
     with open_writer(options.lake, wait_seconds=options.wait, create=True) as writer:
         writer.config = options.config
-        yield Run(options, writer, started, progress or (lambda phase, done, total: None))
+        run = Run(options, writer, started, progress or (lambda phase, done, total: None))
+        with closing(run):
+            yield run
 
 
 class Run:
@@ -35,6 +38,7 @@ class Run:
     ) -> None:
         self.options, self.progress = options, progress
         self._writer, self._started = writer, started
+        self._pool: WorkerPool | None = None
         manifest = writer.manifest
         tokenizer, self._tokenizer_hash = choose_tokenizer(
             options.tokenizer, manifest, writer.store.root
@@ -51,6 +55,15 @@ class Run:
         self.workers = max(min(options.workers, len(self.shards)), 1)
         threads = options.workers // self.workers
         self.job = Job(writer.store.root, tokenizer, datetime.now(UTC), threads, options.limit)
+
+    def start_workers(self) -> WorkerPool:
+        """The first call starts them, so they can get ready while Prefect does."""
+        self._pool = self._pool or WorkerPool(self.workers, self.job.tokenizer)
+        return self._pool
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
 
     def is_only_skipping(self) -> bool:
         """Whether the few new files are all no logs, which is not worth starting a server for."""

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from trajlake.transforms.adapters.atif import read_atif
 from trajlake.transforms.adapters.base import RecordFormat, SourceInfo
-from trajlake.transforms.export.atif import OWN_KEY
-from trajlake.transforms.export.messages import BLOCK_SEPARATOR, FREE_TEXT_KEY, MODEL_KINDS
+from trajlake.transforms.export.messages import BLOCK_SEPARATOR, FREE_TEXT_KEY, MODEL_KINDS, OWN_KEY
 from trajlake.transforms.jsonio import Json, JsonObject, loads, loads_embedded
 from trajlake.transforms.model import USAGE_FIELDS, Event, Step, Trajectory, Usage
 from trajlake.transforms.values import (

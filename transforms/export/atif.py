@@ -6,6 +6,7 @@ from trajlake.transforms.export.batch import Run
 from trajlake.transforms.export.messages import (
     BLOCK_SEPARATOR,
     MODEL_KINDS,
+    OWN_KEY,
     arguments_object,
     by_message,
     has_media,
@@ -16,7 +17,6 @@ from trajlake.transforms.model import USAGE_FIELDS
 from trajlake.transforms.values import model_slug
 
 SCHEMA_VERSION = "ATIF-v1.7"  # the newest that Harbor's own converters write
-OWN_KEY = "trajlake"  # in the root's `extra`: what only trajlake needs to read the file back
 
 _LABELS = (
     *("task_id", "template_id", "task_label", "variant", "category", "subcategory"),

@@ -8,6 +8,7 @@ from trajlake.transforms.values import as_object
 
 BLOCK_SEPARATOR = "\n\n"
 FREE_TEXT_KEY = "input"  # holds arguments that were no JSON object, such as a patch
+OWN_KEY = "trajlake"  # in an ATIF root's `extra`: what only trajlake needs to read the file back
 MODEL_KINDS = frozenset({"reasoning", "message", "tool_call"})
 
 
