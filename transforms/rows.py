@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, compress, repeat
+from itertools import chain, compress, islice, repeat
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -21,8 +22,8 @@ Table: TypeAlias = dict[str, Sequence[Any]]
 Partition: TypeAlias = tuple[str | None, str | None]
 
 _BYTES_AN_EVENT = 400  # what its other columns take in memory
+_TOKEN_BATCH_BYTES = 2 << 20  # the tokenizer is quicker while its tables stay in the CPU's cache
 _COPIED_AS_THEY_ARE = [
-    "trajectory_id",
     "session_id",
     "is_subagent",
     "collection",
@@ -66,40 +67,72 @@ def partition_of(trajectory: Trajectory) -> Partition:
     return harness_slug(trajectory.harness), model_slug(model)
 
 
+@dataclass(slots=True)
+class _Uncounted:
+    trajectory: Trajectory
+    steps: list[Step]
+    events: Table  # all columns but `tokens`
+    row: dict[str, Any]  # the columns that hold JSON
+    keys: dict[str, Any]
+
+
 class Rows:
     """Collects whole trajectories, a list for each column."""
 
     def __init__(self, count_tokens: TokenCounter, ingested_at: datetime) -> None:
         self._count_tokens, self._ingested_at = count_tokens, ingested_at
-        self.tables: dict[str, Columns] = {
+        self._uncounted: list[_Uncounted] = []
+        self._uncounted_bytes = 0
+        self._tables: dict[str, Columns] = {
             table: defaultdict(list) for table in ("trajectories", "events", "steps")
         }
 
     def add(self, trajectory: Trajectory, segment: int, ordinal: int) -> int:
         """Returns about how many bytes that added."""
         steps = [step for step in trajectory.steps if not step.is_copied]
-        events = _event_columns(trajectory.events, steps, self._count_tokens)
-        step_columns = _step_columns(steps, events)
-        row = _trajectory_row(trajectory, events, step_columns)
-        row["ingested_at"] = self._ingested_at
+        events = _event_columns(trajectory.events, steps)
+        as_json = {
+            "tool_definitions": as_text(trajectory.tool_definitions),
+            "extra": dumps(trajectory.extra) if trajectory.extra else None,
+        }
         keys = {
             "trajectory_id": trajectory.trajectory_id,
             "row_key": key64(segment, ordinal),
             "segment": segment,
         }
-        self._extend("events", events, keys, len(trajectory.events))
-        self._extend("steps", step_columns, keys, len(steps))
-        self._extend("trajectories", {name: [value] for name, value in row.items()}, keys, 1)
-        texts = chain(events["text"], events["extra"], (v for v in row.values() if type(v) is str))
-        return sum(map(len, filter(None, texts))) + _BYTES_AN_EVENT * (len(trajectory.events) + 5)
+        self._uncounted.append(_Uncounted(trajectory, steps, events, as_json, keys))
+        texts = chain(events["text"], events["extra"], as_json.values())
+        size = sum(map(len, filter(None, texts))) + _BYTES_AN_EVENT * (len(trajectory.events) + 5)
+        self._uncounted_bytes += size
+        if self._uncounted_bytes >= _TOKEN_BATCH_BYTES:
+            self._count()
+        return size
+
+    def tables(self) -> dict[str, Columns]:
+        self._count()
+        return self._tables
+
+    def _count(self) -> None:
+        waiting, self._uncounted, self._uncounted_bytes = self._uncounted, [], 0
+        texts = [text or "" for each in waiting for text in each.events["text"]]
+        tokens = iter(self._count_tokens(texts) if texts else ())
+        for each in waiting:
+            n_events = len(each.trajectory.events)
+            events = each.events | {"tokens": list(islice(tokens, n_events))}
+            steps = _step_columns(each.steps, events)
+            row = _trajectory_row(each.trajectory, events, steps) | each.row
+            row["ingested_at"] = self._ingested_at
+            self._extend("events", events, each.keys, n_events)
+            self._extend("steps", steps, each.keys, len(each.steps))
+            for name, value in (row | each.keys).items():
+                self._tables["trajectories"][name].append(value)
 
     def _extend(self, table: str, columns: Table, keys: dict[str, Any], count: int) -> None:
-        held = self.tables[table]
+        held = self._tables[table]
         for name, values in columns.items():
             held[name] += values
         for name, value in keys.items():
-            if name not in columns:
-                held[name] += [value] * count
+            held[name] += [value] * count
 
 
 # From here on the work is done a column at a time: this runs for each of millions of events.
@@ -110,14 +143,14 @@ def _transposed(items: Sequence[object], names: Sequence[str]) -> Table:
     return dict(zip(names, zip(*rows, strict=True) if items else repeat(()), strict=False))
 
 
-def _event_columns(events: Sequence[Event], steps: Sequence[Step], count: TokenCounter) -> Table:
+def _event_columns(events: Sequence[Event], steps: Sequence[Step]) -> Table:
     texts = [event.text or "" for event in events]
     try:
         hashes = list(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)))
     except UnicodeEncodeError:
         for event in events:
             event.text = event.text and valid_text(event.text)
-        return _event_columns(events, steps, count)
+        return _event_columns(events, steps)
     kinds, copied = [event.kind for event in events], [event.is_copied for event in events]
     if "other" in kinds:  # these have no text, so their type tells them apart
         for seq, event in enumerate(events):
@@ -136,7 +169,6 @@ def _event_columns(events: Sequence[Event], steps: Sequence[Step], count: TokenC
         "role": [event.role for event in events],
         "kind": kinds,
         "text": [event.text for event in events],
-        "tokens": count(texts),
         "tool_name": [event.tool_name for event in events],
         "tool_family": [
             tool_family(e.tool_name) if e.kind in _TOOL_KINDS else None for e in events
@@ -205,7 +237,6 @@ def _trajectory_row(trajectory: Trajectory, events: Table, steps: Table) -> dict
         or trajectory.prompt
         or _message_text(events, "prompt"),
         "final_output": _message_text(own, "message", last=True) or trajectory.final_output,
-        "tool_definitions": as_text(trajectory.tool_definitions),
         "n_events": len(own["kind"]),
         "n_turns": max(filter(None, chain(own["turn"], steps["turn"])), default=0),
         "n_steps": len(steps["step"]),
@@ -215,7 +246,6 @@ def _trajectory_row(trajectory: Trajectory, events: Table, steps: Table) -> dict
         "started_at": min(times, default=None),
         "ended_at": max(times, default=None),
         "content_hash": _content_hash(events),
-        "extra": dumps(trajectory.extra) if trajectory.extra else None,
     }
 
 

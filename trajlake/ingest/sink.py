@@ -51,7 +51,7 @@ class Sink:
     def _flush(self) -> None:
         while self._partitions:
             partition, rows = self._partitions.popitem()
-            for table, columns in rows.tables.items():
+            for table, columns in rows.tables().items():
                 self._write(table, table_folder(table, partition), columns)
         while self._flat:
             table, columns = self._flat.popitem()
