@@ -33,7 +33,8 @@ WORKERS = 2
 SIZES = {"small": 260_000_000, "large": 2_600_000_000, "native": 10_000}
 DIRECT, FLOW, EXPORT = "run --direct", "run, Prefect server running", "export parquet"
 FLOOR, DATASETS, DUCKDB = "floor", "datasets", "DuckDB flatten"
-ONE_CORE, CONVERTER = "run --direct, one core", "Harbor, one core, without its start"
+ONE_CORE = "run --direct, one core"
+CONVERTER, IN_MEMORY = "Harbor, one core, saving ATIF", "Harbor, one core, saving nothing"
 NO_OP, START_UP = "run --direct, nothing new", "start-up (nothing new, one file)"
 _OFFLINE = {
     "HF_HUB_OFFLINE": "1",
@@ -88,9 +89,10 @@ class Bench:
         if "harbor" not in self._skipped and (python := _harbor_python(self._folder / "harbor")):
             line = [python, "-P", PEERS / "harbor_convert.py", corpus.path, self._empty("out")]
             measured = measure(line, 1, _OFFLINE)
-            converted, seconds = measured.output.split()[-2:]
+            converted, *timings = measured.output.split()[-3:]
             _expect("sessions of Harbor", int(converted), corpus.runs)
-            self._note(name, CONVERTER, replace(measured, seconds=float(seconds)))
+            for what, seconds in zip((IN_MEMORY, CONVERTER), map(float, timings), strict=True):
+                self._note(name, what, replace(measured, seconds=seconds, cpu_seconds=seconds))
 
     def _ingest(
         self,
@@ -212,7 +214,7 @@ def main() -> None:
     skippable = ("datasets", "duckdb", "harbor", "prefect", "export")
     parser.add_argument("--skip", nargs="+", choices=skippable, default=[])
     parser.add_argument("--scale", type=float, default=1, help="of every corpus's size")
-    parser.add_argument("--repeats", type=int, help="default: 3 on the small corpus, else 1")
+    parser.add_argument("--repeats", type=int, help="default: 1 on the large corpus, else 3")
     parser.add_argument("--folder", type=Path, default=ROOT / ".bench", help="needs about 10 GB")
     parser.add_argument("--traces", type=Path, default=ROOT.parent / "shared" / "traces")
     parser.add_argument("--build-only", action="store_true", help="make the corpora, time nothing")
@@ -230,7 +232,7 @@ def main() -> None:
                 with path.open("rb") as file:
                     while file.read(1 << 22):
                         pass
-            for _ in range(options.repeats or (3 if name == "small" else 1)):
+            for _ in range(options.repeats or (1 if name == "large" else 3)):
                 (bench.time_native if name == "native" else bench.time_collection)(name)
     finally:
         bench.close()

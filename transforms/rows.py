@@ -22,7 +22,6 @@ Table: TypeAlias = dict[str, Sequence[Any]]
 Partition: TypeAlias = tuple[str | None, str | None]
 
 _BYTES_AN_EVENT = 400  # what its other columns take in memory
-_TOKEN_BATCH_BYTES = 2 << 20  # the tokenizer is quicker while its tables stay in the CPU's cache
 _COPIED_AS_THEY_ARE = [
     "session_id",
     "is_subagent",
@@ -77,15 +76,10 @@ class _Uncounted:
 
 
 class Rows:
-    """Collects whole trajectories, a list for each column."""
+    """Collects whole trajectories. Their tokens are counted in one go, which is much quicker."""
 
-    def __init__(self, count_tokens: TokenCounter, ingested_at: datetime) -> None:
-        self._count_tokens, self._ingested_at = count_tokens, ingested_at
+    def __init__(self) -> None:
         self._uncounted: list[_Uncounted] = []
-        self._uncounted_bytes = 0
-        self._tables: dict[str, Columns] = {
-            table: defaultdict(list) for table in ("trajectories", "events", "steps")
-        }
 
     def add(self, trajectory: Trajectory, segment: int, ordinal: int) -> int:
         """Returns about how many bytes that added."""
@@ -102,37 +96,29 @@ class Rows:
         }
         self._uncounted.append(_Uncounted(trajectory, steps, events, as_json, keys))
         texts = chain(events["text"], events["extra"], as_json.values())
-        size = sum(map(len, filter(None, texts))) + _BYTES_AN_EVENT * (len(trajectory.events) + 5)
-        self._uncounted_bytes += size
-        if self._uncounted_bytes >= _TOKEN_BATCH_BYTES:
-            self._count()
-        return size
+        return sum(map(len, filter(None, texts))) + _BYTES_AN_EVENT * (len(trajectory.events) + 5)
 
-    def tables(self) -> dict[str, Columns]:
-        self._count()
-        return self._tables
-
-    def _count(self) -> None:
-        waiting, self._uncounted, self._uncounted_bytes = self._uncounted, [], 0
-        texts = [text or "" for each in waiting for text in each.events["text"]]
-        tokens = iter(self._count_tokens(texts) if texts else ())
-        for each in waiting:
-            n_events = len(each.trajectory.events)
-            events = each.events | {"tokens": list(islice(tokens, n_events))}
+    def tables(self, count_tokens: TokenCounter, ingested_at: datetime) -> dict[str, Columns]:
+        tables: dict[str, Columns] = defaultdict(lambda: defaultdict(list))
+        texts = [text or "" for each in self._uncounted for text in each.events["text"]]
+        tokens = iter(count_tokens(texts))
+        for each in self._uncounted:
+            events = each.events | {"tokens": list(islice(tokens, len(each.trajectory.events)))}
             steps = _step_columns(each.steps, events)
-            row = _trajectory_row(each.trajectory, events, steps) | each.row
-            row["ingested_at"] = self._ingested_at
-            self._extend("events", events, each.keys, n_events)
-            self._extend("steps", steps, each.keys, len(each.steps))
-            for name, value in (row | each.keys).items():
-                self._tables["trajectories"][name].append(value)
+            _extend(tables["events"], events, each.keys)
+            _extend(tables["steps"], steps, each.keys)
+            row = _trajectory_row(each.trajectory, events, steps) | each.row | each.keys
+            row["ingested_at"] = ingested_at
+            for name, value in row.items():
+                tables["trajectories"][name].append(value)
+        return tables
 
-    def _extend(self, table: str, columns: Table, keys: dict[str, Any], count: int) -> None:
-        held = self._tables[table]
-        for name, values in columns.items():
-            held[name] += values
-        for name, value in keys.items():
-            held[name] += [value] * count
+
+def _extend(held: Columns, columns: Table, keys: dict[str, Any]) -> None:
+    for name, values in columns.items():
+        held[name] += values
+    for name, value in keys.items():
+        held[name] += [value] * len(columns["turn"])
 
 
 # From here on the work is done a column at a time: this runs for each of millions of events.

@@ -1,7 +1,7 @@
 """harbor_convert.py LOGS OUT: Harbor's Claude Code converter, in Harbor's own environment.
 
-Prints the sessions converted and the seconds that took. Importing Harbor and laying the files out
-as it wants them, one session a folder, are not timed, and the result is not written.
+Prints the sessions converted, the seconds that took, and the seconds when each is also saved as
+ATIF, as after a trial. Importing Harbor and laying the files out as it wants them are not timed.
 """
 
 import shutil
@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from harbor.agents.installed.claude_code import ClaudeCode
+from harbor.models.agent.context import AgentContext
 
 if __name__ == "__main__":
     logs, out = map(Path, sys.argv[1:3])
@@ -21,4 +22,9 @@ if __name__ == "__main__":
     ClaudeCode(logs_dir=folders[0]).convert_trajectory(folders[0])  # it imports more on first use
     started = time.perf_counter()
     converted = sum(ClaudeCode(logs_dir=f).convert_trajectory(f) is not None for f in folders)
-    print(converted, time.perf_counter() - started)
+    in_memory = time.perf_counter() - started
+    started = time.perf_counter()
+    for folder in folders:
+        ClaudeCode(logs_dir=folder).populate_context_post_run(AgentContext())
+    saved = time.perf_counter() - started
+    print(min(converted, sum((f / "trajectory.json").exists() for f in folders)), in_memory, saved)

@@ -21,18 +21,14 @@ class Sink:
 
     def __init__(self, store: Store, job: Job) -> None:
         self._store, self._job = store, job
-        self._partitions: dict[Partition, Rows] = {}
+        self._partitions: dict[Partition, Rows] = defaultdict(Rows)
         self._flat: dict[str, Columns] = defaultdict(lambda: defaultdict(list))
         self._held_bytes = 0
         self._open: dict[str, StagedFile] = {}
         self._closed: list[DataFile] = []
 
     def add_trajectory(self, trajectory: Trajectory, segment: int, ordinal: int) -> None:
-        partition = partition_of(trajectory)
-        if partition not in self._partitions:
-            counter = load_counter(self._job.tokenizer, self._job.threads)
-            self._partitions[partition] = Rows(counter, self._job.ingested_at)
-        self._hold(self._partitions[partition].add(trajectory, segment, ordinal))
+        self._hold(self._partitions[partition_of(trajectory)].add(trajectory, segment, ordinal))
 
     def add_row(self, table: str, values: JsonObject) -> None:
         for column in DATA_TABLES[table]:
@@ -51,7 +47,8 @@ class Sink:
     def _flush(self) -> None:
         while self._partitions:
             partition, rows = self._partitions.popitem()
-            for table, columns in rows.tables().items():
+            counter = load_counter(self._job.tokenizer, self._job.threads)
+            for table, columns in rows.tables(counter, self._job.ingested_at).items():
                 self._write(table, table_folder(table, partition), columns)
         while self._flat:
             table, columns = self._flat.popitem()
