@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# Each worker and each command would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint bench kill-test oracles
 
 install: .venv/installed

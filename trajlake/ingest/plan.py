@@ -22,7 +22,7 @@ from trajlake.transforms.jsonio import JsonObject, fingerprint
 # Shards do not depend on the number of workers, so a finished one fits any later run.
 SHARD_BYTES = 16 << 20
 _LARGEST_SHARD_BYTES = 256 << 20
-_SHARDS_OF_A_LARGE_FILE = 16
+_SHARDS_OF_A_LARGE_FILE = 32
 _SOURCES_A_SHARD = 1000
 
 

@@ -26,6 +26,7 @@ from trajlake.lake.store import Store, open_store
 # Every commit merges a folder's small files once there are this many, so reads stay quick.
 _SMALL_FILES_ALLOWED = 16
 _SMALL_FILE_BYTES = 4 << 20
+_TINY_FILE_BYTES = 64 << 10
 
 
 @contextmanager
@@ -170,8 +171,8 @@ class LakeWriter:
         if merge_all:
             files = merged(self.store, files, lambda f: f.size < MERGED_FILE_BYTES // 2, 2)
         else:
-            # New text is left alone: a large first run would otherwise write it all twice.
-            fresh = {file.path for file in added if file.table == "events"}
+            # Most new files are left alone: a large first run would otherwise write it all twice.
+            fresh = {f.path for f in added if f.table == "events" or f.size >= _TINY_FILE_BYTES}
             files = merged(
                 self.store,
                 files,
