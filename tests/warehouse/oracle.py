@@ -68,7 +68,7 @@ def usage(runs):
 
 
 def skill_name(name):
-    return name and name.rpartition(":")[2].lower()
+    return name and name.rpartition(":")[2].lower().replace(" ", "-")
 
 
 def assert_same(actual, expected):
