@@ -5,6 +5,9 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from trajlake.startup import collect_garbage_rarely
+
+collect_garbage_rarely()
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -22,6 +25,19 @@ _PREFECT_HOME = tempfile.TemporaryDirectory(prefix="trajlake-prefect-", ignore_c
 os.environ["PREFECT_HOME"] = _PREFECT_HOME.name
 for _name in ("PREFECT_API_URL", "PREFECT_PROFILE", "TRAJLAKE_LAKE", "TRAJLAKE_CONFIG"):
     os.environ.pop(_name, None)
+
+
+_NEVER_OPEN_THE_WAREHOUSE_FILE = {"adapters", "catalog", "collections", "export", "html", "ingest"}
+
+
+@pytest.fixture(autouse=True)
+def _without_an_unused_warehouse_file(request):
+    """It takes most of a small commit's time, and queries build their views in memory."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name in _NEVER_OPEN_THE_WAREHOUSE_FILE:
+            target = "trajlake.warehouse.database.write_warehouse"
+            patch.setattr(target, lambda _snapshot, path, _config: path.touch())
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -198,7 +198,7 @@ def test_by_works_with_every_topic_and_label(cli, mixed_lake):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["sql", "FROM trajectories, range(30)"],
+        ["sql", "FROM trajectories, range(30) ORDER BY range"],
         ["sql", ODD, "--format", "csv", "--exact"],
         ["show", "odd"],
     ],

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from trajlake.lake.parquet import QuietParquetWriter
 from trajlake.sources.parquet import FLAT_TABLE_MARK
 from trajlake.transforms.jsonio import JsonObject, dumps
 
@@ -79,7 +79,7 @@ class ParquetShards(Shards):
     def __init__(self, folder: Path, split: str, schema: pa.Schema, *, is_flat: bool) -> None:
         super().__init__(folder, split, ".parquet")
         self._schema = schema.with_metadata({FLAT_TABLE_MARK: "true"}) if is_flat else schema
-        self._writer: pq.ParquetWriter | None = None
+        self._writer: QuietParquetWriter | None = None
         self._held: list[pa.Table] = []
         self._held_bytes = 0
 
@@ -107,7 +107,7 @@ class ParquetShards(Shards):
         long_texts = {"prompt", "final_output", "extra", "text", "arguments", "result"}
         flat = [field.name for field in self._schema if not pa.types.is_nested(field.type)]
         short = [name for name in flat if name not in long_texts]
-        self._writer = pq.ParquetWriter(
+        self._writer = QuietParquetWriter(
             path,
             self._schema,
             compression="zstd",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -60,6 +61,13 @@ def checksum(stream: BinaryIO) -> str:
     return digest.hexdigest()
 
 
+class QuietParquetWriter(pq.ParquetWriter):  # type: ignore[misc]
+    def __del__(self) -> None:
+        # One that is given up on a full disk would print that fault again, as a traceback.
+        with suppress(OSError):
+            super().__del__()
+
+
 class StagedFile:
     """A file on its way to `folder`. Each `write` is a row group, and holds whole trajectories."""
 
@@ -71,7 +79,7 @@ class StagedFile:
         self._segments: set[int] = set()
         schema = schema_of(table)
         short = [name for name in schema.names if name not in _LONG_TEXTS]
-        self._writer = pq.ParquetWriter(
+        self._writer = QuietParquetWriter(
             self._draft, schema, compression="zstd", use_dictionary=short, write_statistics=short
         )
 
