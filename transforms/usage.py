@@ -38,6 +38,14 @@ def read_usage(value: Json) -> Usage:
     )
 
 
+def usage_with_cache_apart(*counts: Json, cost: Json) -> Usage:
+    """From uncached input, cache reads, cache writes and output. All zeros is no report."""
+    fresh, read, write, output = map(as_count, counts)
+    whole = None if fresh is None else fresh + (read or 0) + (write or 0)
+    usage = Usage(whole, read, write, output, cost_usd=as_number(cost))
+    return usage if has_tokens(usage) else Usage()
+
+
 def largest(first: Usage, second: Usage) -> Usage:
     """Field by field, for two reports of the same thing, of which one may be unfinished."""
     pairs = ((getattr(first, name), getattr(second, name)) for name in USAGE_FIELDS)

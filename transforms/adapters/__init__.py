@@ -20,6 +20,8 @@ _MODULES = (
     "atif",
     "harbor_trial",
     "pochi",
+    "opencode",
+    "pi",
     "swe_agent",
     "mini_swe_agent",
     "openhands",
