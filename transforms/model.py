@@ -13,6 +13,8 @@ Kind: TypeAlias = Literal[
     "system", "prompt", "context", "reasoning", "message", "tool_call", "tool_result", "other"
 ]
 
+MIN_RANDOM_ID = 16  # a shorter response id is a gateway's counter or constant
+
 USAGE_FIELDS = (
     "input_tokens",
     "cache_read_tokens",

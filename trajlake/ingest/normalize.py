@@ -12,7 +12,7 @@ from trajlake.transforms.adapters import all_formats
 def warm_up(tokenizer: str) -> None:
     """Load now what the first shard would wait for."""
     all_formats()
-    load_counter(tokenizer, 1)([""])
+    load_counter(tokenizer)([""])
 
 
 def normalize_shard(job: Job, shard: Shard, is_last_try: bool) -> Receipt:

@@ -38,11 +38,15 @@ def choose_tokenizer(given: str | None, manifest: Manifest, lake: str) -> tuple[
     )
 
 
-@cache
 def load_counter(name: str, threads: int = 1) -> TokenCounter:
     """A built-in encoding, a tokenizer.json, or a model on the Hugging Face Hub."""
     if name in BUILT_IN_TOKENIZERS:
         return built_in_counter(name, threads)
+    return _hugging_face_counter(name)
+
+
+@cache
+def _hugging_face_counter(name: str) -> TokenCounter:
     if "/" not in name and not os.path.isfile(name):
         raise UsageError(
             f"no tokenizer {name!r}: give {' or '.join(BUILT_IN_TOKENIZERS)}, "

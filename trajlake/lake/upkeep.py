@@ -1,6 +1,5 @@
 """Changes to a lake that read no source."""
 
-import glob
 from collections.abc import Sequence
 
 from trajlake.errors import LakeError
@@ -8,7 +7,7 @@ from trajlake.lake.manifest import SourceState
 from trajlake.lake.writer import LakeWriter
 from trajlake.sources.discover import source_path
 from trajlake.sources.globs import glob_matches
-from trajlake.sources.trees import above_glob
+from trajlake.sources.trees import glob_pattern
 
 
 def find_sources(writer: LakeWriter, given: Sequence[str]) -> dict[str, SourceState]:
@@ -18,8 +17,7 @@ def find_sources(writer: LakeWriter, given: Sequence[str]) -> dict[str, SourceSt
     for words in given:
         top = source_path(words)
         paths = [path for path in sources if path == top or path.startswith(f"{top}/")]
-        folder = above_glob(top)
-        pattern = f"{glob.escape(folder)}{top[len(folder) :]}/**"
+        pattern = f"{glob_pattern(top)}/**"
         paths = paths or [path for path in sources if glob_matches(path, pattern)]
         if not words or not paths:
             raise LakeError(f"{words}: no such source in the lake; `trajlake status` lists them")

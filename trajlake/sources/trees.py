@@ -55,6 +55,12 @@ def above_glob(pattern: str) -> str:
     return pattern
 
 
+def glob_pattern(path: str) -> str:
+    """The path as a pattern in which the folder that it starts from is literal."""
+    top = above_glob(path)
+    return glob.escape(top) + path[len(top) :]
+
+
 class LocalTree:
     def __init__(self, given: str) -> None:
         self._given = given
@@ -66,9 +72,8 @@ class LocalTree:
                 return [self._match(path)]
             except OSError as error:
                 raise SourceError(f"{self._given}: {cause_of(error).lower()}") from None
-        top = above_glob(path)
         # A last slash asks for folders only.
-        pattern = glob.escape(top) + path[len(top) :] + "/" * self._given.endswith("/")
+        pattern = glob_pattern(path) + "/" * self._given.endswith("/")
         found = glob.glob(pattern, recursive=True, include_hidden=True)
         paths = sorted(canonical(p) for p in found if os.path.isfile(p) or os.path.isdir(p))
         broken = [canonical(p) for p in found if os.path.islink(p) and not os.path.exists(p)]

@@ -10,6 +10,7 @@ from trajlake.errors import TrajlakeError, cause_of
 from trajlake.warehouse.models import built_in_models, names_in, sql_name, suggestion
 
 _NO_COLUMN = re.compile(r'(?:Referenced column|have a column named|Column) "([^"]+)"')
+_COMPARED_WITH = r"(=|<>|like|\bin\s*\()\s*"
 _NO_TABLE = re.compile(r'Table with name "?([^"!]+?)"? does not exist')
 
 
@@ -40,7 +41,7 @@ def explain(error: duckdb.Error, connection: duckdb.DuckDBPyConnection, sql: str
         for view in names_in(sql, views):
             with suppress(duckdb.Error):  # the word may not be a view of this connection
                 candidates += connection.sql(f"FROM {sql_name(view)}").columns
-        if re.search(rf'(=|<>|like|\bin\s*\()\s*"{re.escape(name)}"', sql, re.IGNORECASE):
+        if re.search(f'{_COMPARED_WITH}"{re.escape(name)}"', sql, re.IGNORECASE):
             return f"no column {name}; text goes in single quotes: '{name}'"
         if "not found" in cause or "does not" in cause:
             return f"no column {name}{_column_hint(name, sql, set(candidates) - {name})}"
@@ -63,7 +64,7 @@ def _column_hint(name: str, sql: str, candidates: set[str]) -> str:
     ]
     if holders and not names_in(sql, holders):
         return f" here; it is in {', '.join(holders[:3])}"
-    if re.search(rf"(=|<>|like|\bin\s*\()\s*{re.escape(name)}\b", sql, re.IGNORECASE):
+    if re.search(rf"{_COMPARED_WITH}{re.escape(name)}\b", sql, re.IGNORECASE):
         near = suggestion(name, candidates).rstrip("?")
         return f"; text goes in single quotes: '{name}'" + (f". Or{near[1:]}?" if near else "")
     return suggestion(name, candidates)

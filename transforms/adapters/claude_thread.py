@@ -6,7 +6,7 @@ from trajlake.transforms.adapters.base import Unreadable
 from trajlake.transforms.blocks import add_content
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.jsonio import Json, JsonObject
-from trajlake.transforms.model import Event, Kind, Role, Step, Trajectory, Usage
+from trajlake.transforms.model import MIN_RANDOM_ID, Event, Kind, Role, Step, Trajectory, Usage
 from trajlake.transforms.tools import read_exit_code, tool_family, without_repeats
 from trajlake.transforms.usage import has_tokens, largest, read_usage
 from trajlake.transforms.values import (
@@ -31,7 +31,6 @@ _TAKEN = {
 _MESSAGE_TAKEN = {"id", "type", "role", "model", "content", "stop_reason", "usage"}
 _INJECTED_FLAGS = ("isMeta", "isSynthetic", "isCompactSummary")
 _BILLED_APART = ("advisor_message", "compaction")
-_MIN_RANDOM_ID = 16  # a shorter message id is a gateway's counter or constant
 
 
 def is_message(record: JsonObject) -> bool:
@@ -163,7 +162,7 @@ class Thread:
             return True
         old, new = response.step.usage.input_tokens, usage.input_tokens
         if old and new:
-            return old == new or not (response.step.stop_reason or len(key) < _MIN_RANDOM_ID)
+            return old == new or not (response.step.stop_reason or len(key) < MIN_RANDOM_ID)
         is_repeat = all(block in response.blocks for block in blocks)
         return is_repeat or response.prompts_before == self._prompts
 

@@ -6,7 +6,7 @@ from trajlake.transforms.adapters.base import LogFormat
 from trajlake.transforms.blocks import add_content, add_result
 from trajlake.transforms.builder import Builder
 from trajlake.transforms.jsonio import Json, JsonObject
-from trajlake.transforms.model import Step, Trajectory, Usage
+from trajlake.transforms.model import MIN_RANDOM_ID, Step, Trajectory, Usage
 from trajlake.transforms.usage import usage_with_cache_apart
 from trajlake.transforms.values import as_flag, as_label, as_object, as_time, rest
 
@@ -17,7 +17,6 @@ _TAKEN = (
     *("role", "content", "timestamp", "model", "usage", "stopReason", "responseId"),
     *("toolCallId", "toolName", "isError"),
 )
-_MIN_RANDOM_ID = 16  # a shorter response id is a gateway's counter or constant
 
 
 def _claims(sample: Sequence[JsonObject]) -> bool:
@@ -70,7 +69,7 @@ def _step(message: JsonObject) -> Step:
     response_id = as_label(message.get("responseId"))
     step = Step(as_label(message.get("model")), response_id, _usage(message))
     step.stop_reason = as_label(message.get("stopReason"))
-    step.id_scope = "lake" if len(response_id or "") >= _MIN_RANDOM_ID else None
+    step.id_scope = "lake" if len(response_id or "") >= MIN_RANDOM_ID else None
     return step
 
 
