@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import append, chat, claude_turn, ingest, query, write
+from tests.support import alter_unnoticed, append, chat, claude_turn, ingest, query, write
 from trajlake.config import load_config
+from trajlake.errors import LakeError
 from trajlake.lake.snapshot import open_snapshot
 from trajlake.pipeline import versions
 from trajlake.pipeline.status import lake_status
@@ -111,6 +112,16 @@ def test_a_log_that_a_new_adapter_claims_keeps_its_id(tmp_path):
         append(log, MESSAGES)
         assert ingest(log.parent, lake).lake_duplicates == 1
         assert query(lake, rows) == [(first_id, "acme-session")]
+
+
+def test_an_id_is_not_taken_from_a_damaged_file(tmp_path):
+    lake, log = tmp_path / "lake", write(tmp_path / "s.jsonl", claude_turn("s", 1))
+    ingest(log, lake)
+    with (
+        release(with_claude(version=CLAUDE.version + 1)),
+        pytest.raises(LakeError, match=alter_unnoticed(lake, "trajectories")),
+    ):
+        ingest(log, lake)
 
 
 def test_the_newer_reader_wins_unless_the_older_one_read_more_of_the_log(tmp_path):

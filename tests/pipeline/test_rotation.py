@@ -1,8 +1,16 @@
 import pytest
 
 import trajlake
-from tests.support import append, claude_turn, contents, ingest, query, sessions, write
-from trajlake.lake.snapshot import open_snapshot
+from tests.support import (
+    alter_unnoticed,
+    append,
+    claude_turn,
+    contents,
+    ingest,
+    query,
+    sessions,
+    write,
+)
 
 
 def claude(*numbers, session="s"):
@@ -78,12 +86,11 @@ def test_an_edited_response_replaces_the_old_one(tmp_path):
     assert texts == [("[removed]",), ("Answer s-2.",)]
 
 
-def test_a_damaged_file_is_not_copied_into_the_joined_log(tmp_path):
-    lake = tmp_path / "lake"
-    ingest(write(tmp_path / "s.jsonl", claude(1, 2)), lake)
-    [file] = open_snapshot(str(lake)).manifest.files_of("events")
-    # Still valid Parquet, so only the checksum can tell.
-    data = (lake / file.path).read_bytes()
-    (lake / file.path).write_bytes(data.replace(b"parquet-cpp", b"parquet-cqp"))
-    with pytest.raises(trajlake.TrajlakeError, match=file.path.rpartition("/")[2]):
+@pytest.mark.parametrize("table", ["events", "warnings"])
+def test_a_damaged_file_is_not_copied_into_the_joined_log(table, tmp_path):
+    lake, lines = tmp_path / "lake", claude(1, 2)
+    cut_short = {"stop_reason": None, "content": [{"type": "text", "text": "Long. " * 500}]}
+    lines[1]["message"] |= cut_short  # gives a warning
+    ingest(write(tmp_path / "s.jsonl", lines), lake)
+    with pytest.raises(trajlake.TrajlakeError, match=alter_unnoticed(lake, table)):
         ingest(write(tmp_path / "s.jsonl", claude(3, 4)), lake)

@@ -51,7 +51,7 @@ def with_lost_steps(
                     by_partition[each.row["partition"]].append(each)
         for partition, trajectories in by_partition.items():
             added += stage_derived(lake.store, partition, [_as_tables(trajectories)])
-    added += _moved_warnings(lake, moved)
+    added += _moved_warnings(lake, [before for before, _ in logs], moved) if moved else []
     others = [file for file in staged if file.table not in PARTITIONED_TABLES]
     return [*others, *without_segments(lake.store, _partitioned(staged), redone), *added]
 
@@ -93,11 +93,16 @@ def _whole_log(
     return list(whole.values()), new_keys
 
 
-def _moved_warnings(lake: Snapshot, moved: dict[int, tuple[int, int]]) -> list[DataFile]:
+def _moved_warnings(
+    lake: Snapshot, logs: Sequence[SourceState], moved: dict[int, tuple[int, int]]
+) -> list[DataFile]:
     """Steps that stay in the lake keep the warnings that they were read with."""
+    segments = {segment.id for log in logs for segment in log.segments}
+    files = [f for f in lake.manifest.files_of("warnings") if not segments.isdisjoint(f.segments)]
+    verify(lake.store, files)
     rows = [
         row | dict(zip((KEY, "segment"), moved[row[KEY]], strict=True))
-        for file in (lake.manifest.files_of("warnings") if moved else ())
+        for file in files
         for group in row_groups(lake.store, file, schema_of("warnings"))
         for row in group.to_pylist()
         if row[KEY] in moved

@@ -9,6 +9,7 @@ that later copies of the log, and the log itself as it grows, get that id too.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from trajlake.lake.integrity import verify
 from trajlake.lake.manifest import Manifest, SourceState
 from trajlake.lake.snapshot import Snapshot
 from trajlake.pipeline.versions import has_other_readers
@@ -80,6 +81,7 @@ def _root_ids(snapshot: Snapshot, segments: Mapping[int, object]) -> dict[int, l
     roots: dict[int, list[str]] = defaultdict(list)
     for file in snapshot.manifest.files_of("trajectories"):
         if not segments.keys().isdisjoint(file.segments):
+            verify(snapshot.store, [file])  # these ids go into new files
             for rows in row_groups(snapshot.store, file, schema):
                 for row in rows.to_pylist():
                     if row["segment"] in segments and not row["is_subagent"]:
