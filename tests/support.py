@@ -74,13 +74,28 @@ def ingest(sources, lake, **options):
 
 
 def query(lake, sql):
+    """It does without `trajlake.connect`, which starts a DuckDB and creates every view."""
     from trajlake.lake.snapshot import open_snapshot
-    from trajlake.warehouse.database import open_warehouse
+    from trajlake.warehouse.connections import scratch_connection
+    from trajlake.warehouse.models import built_in_models, names_in
+    from trajlake.warehouse.views import Views
 
-    views = ("trajectories", "events", "steps", "tool_calls", "rejects", "duplicates", "warnings")
-    needed = [view for view in views if view in sql]
-    with open_warehouse(open_snapshot(str(lake)), needed) as connection:
+    snapshot = open_snapshot(str(lake))
+    with scratch_connection(snapshot) as connection:
+        views = Views(connection, snapshot, built_in_models(), defer_binding=True)
+        for name in names_in(sql, built_in_models()):
+            views.create(name)
         return connection.execute(sql).fetchall()
+
+
+def alter_unnoticed(lake, table):
+    """Changes the table's one file. It is still valid Parquet, so only the checksum can tell."""
+    from trajlake.lake.snapshot import open_snapshot
+
+    [file] = open_snapshot(str(lake)).manifest.files_of(table)
+    path = lake / file.path
+    path.write_bytes(path.read_bytes().replace(b"parquet-cpp", b"parquet-cqp"))
+    return path.name
 
 
 def sessions(lake):

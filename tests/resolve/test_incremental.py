@@ -11,7 +11,7 @@ from trajlake import resolve as resolve_package
 from trajlake.lake.snapshot import Snapshot, open_snapshot
 from trajlake.resolve import connected, files, resolve
 from trajlake.transforms.schema.columns import RESOLVED_TABLES
-from trajlake.warehouse.database import new_connection
+from trajlake.warehouse.connections import scratch_connection
 
 
 def put(folder, logs):
@@ -21,7 +21,7 @@ def put(folder, logs):
 
 
 def resolved_rows(snapshot):
-    with new_connection(snapshot) as connection:
+    with scratch_connection(snapshot) as connection:
         return {
             table: connection.execute(f"{snapshot.select(table)} ORDER BY ALL").fetchall()
             for table in RESOLVED_TABLES

@@ -12,7 +12,8 @@ from trajlake.lake.parquet import StagedFile, schema_of
 from trajlake.lake.snapshot import Snapshot
 from trajlake.storage.store import Store
 from trajlake.warehouse.annotations import TABLE
-from trajlake.warehouse.database import lake_errors, new_connection
+from trajlake.warehouse.connections import new_connection
+from trajlake.warehouse.database import lake_errors
 
 _ROWS_A_GROUP = 100_000
 

@@ -8,8 +8,9 @@ Too many keys only cost time; too few give wrong rows.
 
 from duckdb import DuckDBPyConnection
 
-from trajlake.resolve.links import IS_TRIAL, TRIAL_GROUP
-from trajlake.resolve.repeats import FAMILY, MAY_REPEAT
+from trajlake.resolve.links import TRIAL_GROUP
+from trajlake.resolve.needs import IS_TRIAL, MAY_REPEAT
+from trajlake.resolve.repeats import FAMILY
 
 # Each is a list of texts, from a row of `trajectories`.
 _NAMES = {
@@ -57,7 +58,7 @@ def find_connected(connection: DuckDBPyConnection, old_keys: str) -> bool:
     The new rows' keys are in `link_keys`. Returns False if the search went on for too long.
     """
     connection.execute(f"""
-        CREATE VIEW old_keys AS {old_keys};
+        CREATE VIEW old_keys WITH (defer_binding) AS {old_keys};
         CREATE TABLE found AS
             FROM link_keys
             UNION ALL BY NAME FROM old_keys SEMI JOIN changed_segments USING (segment);

@@ -6,14 +6,15 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.lake.snapshot import Snapshot
 from trajlake.transforms.model import Doubt
-from trajlake.warehouse.database import lake_errors, new_connection
+from trajlake.warehouse.connections import scratch_connection
+from trajlake.warehouse.database import lake_errors
 
 
 def count_matched_runs(snapshot: Snapshot) -> int:
     """How many runs matched a task of the catalog."""
     if not snapshot.manifest.rows("tasks"):
         return 0
-    with new_connection(snapshot) as connection, lake_errors(snapshot):
+    with scratch_connection(snapshot) as connection, lake_errors(snapshot):
         [(matched,)] = connection.execute(
             f"SELECT count(task_match) FROM ({snapshot.select('links')}) WHERE parent_id IS NULL"
         ).fetchall()

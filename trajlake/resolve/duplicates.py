@@ -6,6 +6,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from trajlake.lake.manifest import Manifest
+from trajlake.resolve.needs import MAY_BE_REWRITTEN
 
 _LABELS = [
     "harness",
@@ -29,12 +30,10 @@ _BEST_FIRST = f"""
     source_path, source_offset, row_key
 """
 
-# These harnesses rewrite a session in a newer file format, under a header that gives another id.
 _REWRITTEN = f"""
     SELECT row_key, first_value(row_key) OVER best_first AS kept_row_key
     FROM trajectories ANTI JOIN same_ids USING (row_key)
-    WHERE format IN ('gemini-cli', 'pi') AND session_id IS NOT NULL AND started_at IS NOT NULL
-        AND source_offset = 0  -- the records of a collection are separate samples
+    WHERE {MAY_BE_REWRITTEN}
     WINDOW best_first AS (
         PARTITION BY format, session_id, started_at, hash(prompt) ORDER BY {_BEST_FIRST}
     )
@@ -92,7 +91,8 @@ def choose_copies(
             SELECT copy.row_key, coalesce(best.kept_row_key, copy.kept_row_key) AS kept_row_key
             FROM same_ids AS copy LEFT JOIN rewritten AS best ON best.row_key = copy.kept_row_key
             UNION ALL FROM rewritten;
-        CREATE VIEW winners AS SELECT * FROM trajectories ANTI JOIN copies USING (row_key);
+        CREATE VIEW winners WITH (defer_binding) AS
+            FROM trajectories ANTI JOIN copies USING (row_key);
     """)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from trajlake.display import counted
+from trajlake.resolve.needs import IS_VERSIONED
 from trajlake.transforms.model import Doubt
 from trajlake.transforms.values.ordering import natural_order
 
@@ -61,10 +62,9 @@ class _Sums:
 
 
 def choose_versioned_runs(connection: DuckDBPyConnection) -> None:
-    connection.execute("""
-        CREATE VIEW versioned_runs AS
-        FROM winners WHERE harness_version NOTNULL AND n_steps > 0 AND NOT is_subagent
-    """)
+    connection.execute(
+        f"CREATE VIEW versioned_runs WITH (defer_binding) AS FROM winners WHERE {IS_VERSIONED}"
+    )
 
 
 def check_versions(connection: DuckDBPyConnection) -> Iterator[Doubt]:

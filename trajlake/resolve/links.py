@@ -3,6 +3,8 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from trajlake.resolve.needs import IS_TRIAL, Needs
+
 # Subagents can share their parent's session id, so a parent is the run that says it started
 # this agent, by its id or by its prompt (see `adapters/agent_tree.py`), or else the main run.
 _PARENTS = """
@@ -49,40 +51,48 @@ _GEMINI_PARENTS = """
 """
 
 # Harbor does not number its trials. Those of one task and setting are numbered as they started.
-IS_TRIAL = "(trial_name IS NOT NULL AND task_id IS NOT NULL)"
 TRIAL_GROUP = "collection, task_id, harness, model, variant"
 _ATTEMPTS = f"""
-    CREATE TABLE attempts AS
     SELECT row_key, row_number() OVER (
         PARTITION BY {TRIAL_GROUP} ORDER BY started_at, trial_name, trajectory_id
     ) AS attempt
     FROM winners WHERE {IS_TRIAL}
 """
 
-_LINKS = """
-    CREATE TABLE links AS
-    WITH declared AS (
-        SELECT fork.row_key, origin.trajectory_id AS origin_id
-        FROM runs AS fork
-        JOIN runs AS origin ON origin.session_id = fork.forked_from_session_id
-        WHERE origin.row_key <> fork.row_key
-            AND origin.harness IS NOT DISTINCT FROM fork.harness
-            AND (NOT origin.is_subagent OR origin.parent_session_id <> origin.session_id)
-            AND origin.forked_from_session_id IS DISTINCT FROM origin.session_id
-        QUALIFY 1 = row_number() OVER (
-            PARTITION BY fork.row_key
-            ORDER BY origin.format = fork.format DESC, origin.n_events DESC, origin.trajectory_id
-        )
+_DECLARED_FORKS = """
+    SELECT fork.row_key, origin.trajectory_id
+    FROM runs AS fork
+    JOIN runs AS origin ON origin.session_id = fork.forked_from_session_id
+    WHERE origin.row_key <> fork.row_key
+        AND origin.harness IS NOT DISTINCT FROM fork.harness
+        AND (NOT origin.is_subagent OR origin.parent_session_id <> origin.session_id)
+        AND origin.forked_from_session_id IS DISTINCT FROM origin.session_id
+    QUALIFY 1 = row_number() OVER (
+        PARTITION BY fork.row_key
+        ORDER BY origin.format = fork.format DESC, origin.n_events DESC, origin.trajectory_id
     )
+"""
+
+_RUNS = f"""
+    CREATE TABLE runs AS
+    SELECT row_key, trajectory_id, session_id, harness, format, is_subagent, agent_id,
+        parent_id, spawned_agent_ids, forked_from_session_id, started_at, ended_at, n_events,
+        CASE WHEN is_subagent THEN 'prompt:' || md5(prompt) END AS prompt_key,
+        coalesce(parent_session_id, gemini.session) AS parent_session_id
+    FROM winners LEFT JOIN ({_GEMINI_PARENTS}) AS gemini USING (row_key)
+"""
+
+_LINKS = """
+    CREATE VIEW links WITH (defer_binding) AS
     SELECT
         task_matches.*,
         attempts.attempt,
         families.parent_id,
-        coalesce(families.root_id, runs.trajectory_id) AS root_id,
+        coalesce(families.root_id, winners.trajectory_id) AS root_id,
         coalesce(declared.origin_id, replay_origins.origin_id) AS forked_from_id,
-        runs.source_path,
+        winners.source_path,
         row_key IN (SELECT row_key FROM continuations WHERE NOT is_repeat) AS may_be_repeat
-    FROM runs
+    FROM winners
     JOIN task_matches USING (row_key)
     LEFT JOIN families USING (trajectory_id)
     LEFT JOIN declared USING (row_key)
@@ -91,16 +101,26 @@ _LINKS = """
 """
 
 
-def link_trajectories(connection: DuckDBPyConnection) -> None:
+def link_trajectories(connection: DuckDBPyConnection, needs: Needs) -> None:
     """Creates `links` from `winners`, `task_matches`, `replay_origins` and `continuations`."""
-    connection.execute(f"""
-        CREATE TABLE runs AS
-        SELECT row_key, trajectory_id, session_id, harness, format, is_subagent, agent_id,
-            parent_id, spawned_agent_ids, forked_from_session_id, started_at, ended_at, n_events,
-            source_path, CASE WHEN is_subagent THEN 'prompt:' || md5(prompt) END AS prompt_key,
-            coalesce(parent_session_id, gemini.session) AS parent_session_id
-        FROM winners LEFT JOIN ({_GEMINI_PARENTS}) AS gemini USING (row_key)
+    connection.execute("""
+        CREATE TABLE families (trajectory_id VARCHAR, parent_id VARCHAR, root_id VARCHAR);
+        CREATE TABLE declared (row_key BIGINT, origin_id VARCHAR);
+        CREATE TABLE attempts (row_key BIGINT, attempt BIGINT);
     """)
+    if needs.parents or needs.declared_forks:
+        connection.execute(_RUNS)
+    if needs.parents:
+        connection.register("found_families", _families(connection))
+        connection.execute("INSERT INTO families FROM found_families")
+    if needs.declared_forks:
+        connection.execute(f"INSERT INTO declared {_DECLARED_FORKS}")
+    if needs.attempts:
+        connection.execute(f"INSERT INTO attempts {_ATTEMPTS}")
+    connection.execute(_LINKS)
+
+
+def _families(connection: DuckDBPyConnection) -> pa.Table:
     parent_of: dict[str, str] = {}
     for child, parent in sorted(connection.execute(_PARENTS).fetchall()):
         if _root(parent, parent_of) != child:  # damaged logs can name each other
@@ -111,9 +131,7 @@ def link_trajectories(connection: DuckDBPyConnection) -> None:
         "root_id": [_root(child, parent_of) for child in parent_of],
     }
     schema = pa.schema([(name, pa.string()) for name in columns])
-    connection.register("families", pa.table(columns, schema))
-    connection.execute(_ATTEMPTS)
-    connection.execute(_LINKS)
+    return pa.table(columns, schema)
 
 
 def _root(trajectory_id: str, parent_of: dict[str, str]) -> str:

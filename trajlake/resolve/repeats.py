@@ -8,16 +8,12 @@ from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
+from trajlake.resolve.needs import MAY_REPEAT
 from trajlake.resolve.signatures import sign_events
 from trajlake.transforms.derive.replay import Replay
 from trajlake.transforms.fields.names import ATTEMPT_KEYS
 from trajlake.transforms.model import Doubt
 
-# Harness logs say when they replay history. These are the formats that are read by shape.
-_FORMATS = (
-    *("openai-chat", "openai-responses", "anthropic", "sharegpt", "ms-swift", "gemini", "chat"),
-    "action-observation",
-)
 # Rows that differ in one of these say that they are stages of something.
 _POSITION_KEYS = (
     *("episode", "step", "step_id", "step_idx", "step_index", "step_num", "turn", "turn_id"),
@@ -32,7 +28,6 @@ _ATTEMPT = f"hash(list_sort(list_distinct({_ATTEMPT_FIELDS})))"
 
 # Only rows with one prompt, task and model can repeat each other, and only if their lengths differ.
 FAMILY = "prompt, task_id, variant, harness, model"
-MAY_REPEAT = f"format IN {_FORMATS} AND n_steps > 0 AND NOT is_subagent"
 _SUSPECTS = f"""
     CREATE TABLE repeat_suspects AS
     SELECT row_key, segment, n_steps, hash({FAMILY}) AS family,
@@ -40,12 +35,14 @@ _SUSPECTS = f"""
     FROM winners
     WHERE {MAY_REPEAT}
     QUALIFY min((n_steps, n_events)) OVER (PARTITION BY family)
-        <> max((n_steps, n_events)) OVER (PARTITION BY family);
+        <> max((n_steps, n_events)) OVER (PARTITION BY family)
+"""
 
+CONTINUATIONS = """
     CREATE TABLE continuations (
         row_key BIGINT, origin_id VARCHAR, n_events BIGINT, n_steps BIGINT, is_repeat BOOLEAN,
         origin_key BIGINT, is_read_better BOOLEAN
-    );
+    )
 """
 
 _REPEATS = """
@@ -147,12 +144,12 @@ _HANDED_ON = """
 # A few attempts may stop early by chance, so only a source with many such rows is in doubt.
 _SOURCES_IN_DOUBT = """
     SELECT source_path FROM links
-    GROUP BY source_path HAVING count(*) FILTER (may_be_repeat) >= 0.02 * count(*) ORDER BY 1
+    GROUP BY source_path HAVING count_if(may_be_repeat) >= 0.02 * count(*) ORDER BY 1
 """
 
 
 def find_suspects(connection: DuckDBPyConnection) -> set[int]:
-    """Creates this module's tables. Returns the segments that hold the suspects' events."""
+    """Creates `repeat_suspects`. Returns the segments that hold the suspects' events."""
     connection.execute(_SUSPECTS)
     segments = connection.execute("SELECT DISTINCT segment FROM repeat_suspects").fetchall()
     return {segment for (segment,) in segments}

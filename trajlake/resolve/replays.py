@@ -5,9 +5,9 @@ from collections import defaultdict
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from trajlake.lake.parquet import schema_of
 from trajlake.lake.snapshot import Snapshot
-from trajlake.resolve.repeats import find_repeats, find_suspects
+from trajlake.resolve.needs import Needs
+from trajlake.resolve.repeats import CONTINUATIONS, find_repeats, find_suspects
 from trajlake.transforms.derive.replay import (
     Outline,
     Replay,
@@ -19,15 +19,20 @@ from trajlake.transforms.model import USAGE_FIELDS, Usage
 
 _USAGE = ", ".join(USAGE_FIELDS)
 
+# Without this first step, the windows below would hold every step of the lake in memory.
+_SEEN_TWICE = """
+    CREATE TABLE seen_twice AS
+    SELECT hash(response_id) AS id_hash FROM steps
+    WHERE id_scope IS NOT NULL AND response_id IS NOT NULL
+    GROUP BY id_hash HAVING count(*) > 1
+"""
+
 # A response that several trajectories hold belongs to the one that does not call itself a fork,
 # then to the one that began first, then to the one that first went its own way.
 _REPEATED_RESPONSES = """
-    WITH seen_twice AS (  -- the windows below would hold every step of the lake in memory
-        SELECT hash(response_id) AS id_hash FROM steps
-        WHERE id_scope IS NOT NULL AND response_id IS NOT NULL
-        GROUP BY id_hash HAVING count(*) > 1
+    WITH suspects AS (
+        SELECT row_key FROM steps SEMI JOIN seen_twice ON hash(response_id) = id_hash
     ),
-    suspects AS (SELECT row_key FROM steps SEMI JOIN seen_twice ON hash(response_id) = id_hash),
     responses AS (
         SELECT row_key, steps.step, steps.timestamp, response_id,
             CASE
@@ -74,14 +79,42 @@ _RECOUNTED = {
 }
 
 
-def find_replays(connection: DuckDBPyConnection, snapshot: Snapshot) -> None:
-    """Creates `replay_trajectories`, `replay_events`, `replay_steps` and `replay_origins`."""
+def find_replays(connection: DuckDBPyConnection, snapshot: Snapshot, needs: Needs) -> list[str]:
+    """Creates `replay_origins` and `continuations`. Returns the resolved tables that it made."""
+    connection.execute(CONTINUATIONS)
+    found, segments = _in_harness_logs(connection, snapshot, needs)
+    if needs.repeats and (suspects := find_suspects(connection)):
+        segments |= suspects
+        found = find_repeats(connection, _events_in(snapshot, suspects)) | found
+    if not found:
+        connection.execute("CREATE TABLE replay_origins (row_key BIGINT, origin_id VARCHAR)")
+        return []
+    origins = {
+        "row_key": pa.array(found, pa.int64()),
+        "origin_id": pa.array([origin_id for _, origin_id in found.values()], pa.string()),
+    }
+    connection.register("replay_origins", pa.table(origins))
+    replays = {fork: replay for fork, (replay, _) in found.items()}
+    recounted = _recounted(connection, _events_in(snapshot, segments), replays)
+    for table, name in _RECOUNTED.items():
+        connection.register(name, recounted[table])
+    return [*_RECOUNTED.values()]
+
+
+def _in_harness_logs(
+    connection: DuckDBPyConnection, snapshot: Snapshot, needs: Needs
+) -> tuple[dict[int, tuple[Replay, str | None]], set[int]]:
+    """By row key, what a row replays and its origin's id; and the segments of all these rows."""
     owner_of_step: dict[int, dict[int, int]] = defaultdict(dict)
-    for fork, step, owner in connection.execute(_REPEATED_RESPONSES).fetchall():
-        owner_of_step[fork][step] = owner
+    if needs.shared_responses and connection.execute(_SEEN_TWICE).fetchall() != [(0,)]:
+        for fork, step, owner in connection.execute(_REPEATED_RESPONSES).fetchall():
+            owner_of_step[fork][step] = owner
     declared: dict[int, list[int]] = defaultdict(list)
-    for fork, origin in connection.execute(_DECLARED_ORIGINS).fetchall():
-        declared[fork].append(origin)
+    if needs.declared_replays:
+        for fork, origin in connection.execute(_DECLARED_ORIGINS).fetchall():
+            declared[fork].append(origin)
+    if not owner_of_step and not declared:
+        return {}, set()
     origins_of = {fork: set(owners.values()) for fork, owners in owner_of_step.items()}
     involved = {*origins_of, *declared}.union(*origins_of.values(), *declared.values())
     connection.register("involved", pa.table({"row_key": pa.array(involved, pa.int64())}))
@@ -92,8 +125,7 @@ def find_replays(connection: DuckDBPyConnection, snapshot: Snapshot) -> None:
     segments = {row[2] for row in stored}
     outlines = _outlines(connection, _events_in(snapshot, segments))
 
-    replays: dict[int, Replay] = {}
-    origin_ids: list[str | None] = []
+    replays: dict[int, tuple[Replay, str | None]] = {}
     for fork in sorted({*owner_of_step, *declared}):
         if owners := owner_of_step.get(fork):
             origin = owners[max(owners)]
@@ -105,22 +137,8 @@ def find_replays(connection: DuckDBPyConnection, snapshot: Snapshot) -> None:
             }
             origin, replay = max(found.items(), key=lambda each: len(each[1].seqs))
         if replay != Replay():
-            replays[fork] = replay
-            origin_ids.append(id_of[origin])
-    if suspects := find_suspects(connection):
-        segments |= suspects
-        repeats = find_repeats(connection, _events_in(snapshot, suspects))
-        for fork, (replay, origin_id) in repeats.items():
-            if fork not in replays:
-                replays[fork] = replay
-                origin_ids.append(origin_id)
-    events = _events_in(snapshot, segments)
-    forks = pa.array(replays, pa.int64())
-    origins = pa.table({"row_key": forks, "origin_id": pa.array(origin_ids, pa.string())})
-    connection.register("replay_origins", origins)
-    recounted = _recounted(connection, events, replays) if replays else {}
-    for table, name in _RECOUNTED.items():
-        connection.register(name, recounted.get(table, schema_of(name).empty_table()))
+            replays[fork] = replay, id_of[origin]
+    return replays, segments
 
 
 def _events_in(snapshot: Snapshot, segments: set[int]) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from trajlake.resolve.instructions import InstructionIndex
+from trajlake.resolve.needs import MAY_NAME_A_TOPIC
 from trajlake.transforms.skillgym.catalog_paths import is_numbered
 from trajlake.transforms.skillgym.taxonomy import Topic, topic_of_task, topic_of_template, topics
 from trajlake.transforms.values.jsonio import dumps
@@ -29,10 +30,6 @@ class _Labels(NamedTuple):
 
 _COLUMNS = ", ".join(_Labels._fields)
 _FOUND = {"row_keys": ["BIGINT"], **dict.fromkeys(("task_match", *_Labels._fields), "VARCHAR")}
-_MAY_NAME_A_TOPIC = """
-    (category IS NULL OR subcategory IS NULL)
-    AND (coalesce(template_id, subcategory) IS NOT NULL OR regexp_matches(task_id, '__|/'))
-"""
 _BATCH_ROWS = 512
 _CATEGORIES = {topic.category for topic in topics().values()}
 
@@ -42,7 +39,7 @@ def match_tasks(con: duckdb.DuckDBPyConnection) -> None:
     catalog = _Catalog(con)
     found: list[tuple[Any, ...]] = []
     unmatched: dict[int, _Labels] = {}
-    wanted = "true" if catalog.by_id else _MAY_NAME_A_TOPIC
+    wanted = "true" if catalog.by_id else MAY_NAME_A_TOPIC
     for keys, *values in _rows(
         con, f"SELECT list(row_key), {_COLUMNS} FROM winners WHERE {wanted} GROUP BY ALL"
     ):
@@ -65,6 +62,14 @@ def match_tasks(con: duckdb.DuckDBPyConnection) -> None:
         keys_by_labels[own].append(key)
     found += ((keys, None, *catalog.complete(own)) for own, keys in keys_by_labels.items())
     _store(con, found)
+
+
+def keep_own_tasks(con: duckdb.DuckDBPyConnection) -> None:
+    """Create `task_matches` where there is no catalog, and no row names a topic."""
+    con.execute(
+        "CREATE VIEW task_matches WITH (defer_binding) AS "
+        f"SELECT row_key, NULL::VARCHAR AS task_match, {_COLUMNS} FROM winners"
+    )
 
 
 class _Catalog:

@@ -21,7 +21,8 @@ from trajlake.resolve.files import stage
 from trajlake.resolve.repeats import check_repeats
 from trajlake.transforms.model import Doubt
 from trajlake.transforms.warning_codes import CODES, with_remedy
-from trajlake.warehouse.database import lake_errors, new_connection
+from trajlake.warehouse.connections import scratch_connection
+from trajlake.warehouse.database import lake_errors
 
 LAKE_CHECKS: tuple[Callable[[DuckDBPyConnection], Iterable[Doubt]], ...] = (
     check_categories,  # SkillGym runs that no task of the catalog matches
@@ -35,13 +36,15 @@ _Row = tuple[str | None, str, str, int | None]
 
 def stage_warnings(snapshot: Snapshot, resolved: Sequence[DataFile]) -> list[DataFile]:
     rows = [*_of_sources(snapshot.manifest)]
-    with new_connection(snapshot) as connection, lake_errors(snapshot):
-        for table in ("links", "versioned_runs"):
-            files = [file for file in resolved if file.table == table]
-            connection.execute(f"CREATE VIEW {table} AS {snapshot.select(table, files)}")
-        connection.execute(f"CREATE VIEW tasks AS {snapshot.select('tasks')}")
+    with scratch_connection(snapshot) as connection, lake_errors(snapshot):
+        for table in ("links", "versioned_runs", "tasks"):
+            files = None if table == "tasks" else [f for f in resolved if f.table == table]
+            select = snapshot.select(table, files)
+            connection.execute(f"CREATE VIEW {table} WITH (defer_binding) AS {select}")
         for check in LAKE_CHECKS:
             rows += [(None, doubt.code, with_remedy(*doubt), None) for doubt in check(connection)]
+        if not rows:
+            return []
         names = [column.name for column in STORED_TABLES[_TABLE]]
         columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}
         connection.register(_TABLE, to_arrow(_TABLE, columns))

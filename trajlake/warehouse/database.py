@@ -1,13 +1,9 @@
-"""DuckDB connections to a lake."""
+"""Opens a lake's views in memory, or writes them to its warehouse file."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import duckdb
 
@@ -16,9 +12,9 @@ from trajlake.errors import LakeError, TrajlakeError, cause_of
 from trajlake.lake.layout import STORED_TABLES
 from trajlake.lake.manifest import Manifest
 from trajlake.lake.snapshot import Snapshot
-from trajlake.warehouse import interrupts
 from trajlake.warehouse.analyses import analyses, create_views
 from trajlake.warehouse.cache import cached
+from trajlake.warehouse.connections import new_connection, scratch_connection
 from trajlake.warehouse.errors import storage_fault, with_file_advice
 from trajlake.warehouse.models import TAXONOMY, Model, built_in_models, names_in, render
 from trajlake.warehouse.schema import SCHEMA_FILE, add_comments
@@ -36,26 +32,6 @@ _NEEDS_EVERY_VIEW = re.compile(
     r"|\bquery(_table)?\s*\(",
     re.IGNORECASE,
 )
-
-
-def new_connection(snapshot: Snapshot, database: str = ":memory:") -> duckdb.DuckDBPyConnection:
-    """A connection that can read the lake's files, with no view yet."""
-    settings: dict[str, Any] = {"autoinstall_known_extensions": False}
-    if database != ":memory:":
-        settings["storage_compatibility_version"] = _STORAGE_VERSION
-    with suppress(OSError):  # without a temporary folder, only a query that spills can fail
-        settings["temp_directory"] = os.path.join(_spill_folder().name, os.urandom(8).hex())
-    connection = duckdb.connect(database, config=settings)
-    interrupts.connections.add(connection)
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    snapshot.store.attach(connection)
-    return connection
-
-
-@cache
-def _spill_folder() -> TemporaryDirectory[str]:
-    """DuckDB's default is ./.tmp, which cron may not be able to write and others can read."""
-    return TemporaryDirectory(prefix="trajlake-spill-", ignore_cleanup_errors=True)
 
 
 def open_warehouse(
@@ -101,7 +77,7 @@ def write_warehouse(snapshot: Snapshot, path: Path, config: Config | None) -> No
         own = user_models(config)
     try:
         _write_empty_warehouse(Snapshot(snapshot.store, Manifest()), path)
-        with new_connection(snapshot, str(path)) as connection:
+        with scratch_connection(snapshot, path, _STORAGE_VERSION) as connection:
             views = Views(connection, snapshot, built_in_models())
             connection.execute("BEGIN")
             views.replace_sources()
@@ -119,7 +95,7 @@ def _write_empty_warehouse(empty: Snapshot, path: Path) -> None:
     """Binding and describing the views is slow and the same for every lake, so it is cached."""
 
     def build() -> bytes:
-        with new_connection(empty, str(path)) as connection:
+        with scratch_connection(empty, path, _STORAGE_VERSION) as connection:
             _create_all(connection, empty, {})
             connection.execute(_IF_MACRO)
             connection.execute("CHECKPOINT")

@@ -8,7 +8,8 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.lake.manifest import DataFile
 from trajlake.lake.snapshot import Snapshot
-from trajlake.warehouse.database import lake_errors, new_connection
+from trajlake.warehouse.connections import scratch_connection
+from trajlake.warehouse.database import lake_errors
 from trajlake.warehouse.models import SOURCE_SCHEMA, built_in_models, render, sql_name
 
 # Reading a source again changes these, although the trajectory is the same.
@@ -43,8 +44,10 @@ _CHANGE = (
 
 def count_changes(before: Snapshot, after: Snapshot) -> dict[str, int]:
     counts = {"added": 0, "changed": 0, "removed": 0}
-    if not before.manifest.rows("links"):
-        return counts | {"added": after.manifest.rows("links")}
+    # Whatever changes a trajectory also replaces the file that holds its row of `links`.
+    kept = {file.path for file in after.manifest.files}
+    if all(file.path in kept for file in before.manifest.files_of("links")):
+        return counts | {"added": after.manifest.rows("links") - before.manifest.rows("links")}
     with _compared(before, after) as connection:
         found = connection.execute(f"SELECT {_CHANGE}, count(*) FROM pairs GROUP BY 1").fetchall()
     return counts | dict(found)
@@ -95,7 +98,7 @@ def _compared(before: Snapshot, after: Snapshot) -> Iterator[DuckDBPyConnection]
         selects = (each.select(table, own_files(each, table)) for each in (before, after))
         return " UNION ALL ".join(f"SELECT {columns} FROM ({s}) AS stored" for s in selects)
 
-    with new_connection(after) as connection, lake_errors(after):
+    with scratch_connection(after) as connection, lake_errors(after):
         connection.execute("SET parquet_metadata_cache = true")
         hashed = " UNION ALL ".join(
             own_rows(table, "row_key, hash(stored) AS row_hash")
@@ -109,7 +112,7 @@ def _compared(before: Snapshot, after: Snapshot) -> Iterator[DuckDBPyConnection]
         for side, snapshot in (("old", before), ("new", after)):
             files = _touched_files(connection, snapshot)
             connection.execute(f"""
-                CREATE VIEW {side}_rows AS {_touched_rows(snapshot, files)};
+                CREATE VIEW {side}_rows WITH (defer_binding) AS {_touched_rows(snapshot, files)};
                 CREATE TABLE {side} AS
                 SELECT trajectory_id, source_path, source_offset, content_hash, session_id, task_id,
                     hash(*COLUMNS(* EXCLUDE ({_IGNORED}))) AS row_hash

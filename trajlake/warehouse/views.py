@@ -97,10 +97,10 @@ class Views:
             raise ModelError(f"{model.path}: {explain(error, self.connection, sql)}") from None
 
     def replace_sources(self) -> None:
-        """Points the built-in views, which the database already holds, at this snapshot."""
-        for table in STORED_TABLES:
+        """Points the built-in views, made for an empty lake, at this snapshot."""
+        for table in filter(self.snapshot.manifest.rows, STORED_TABLES):
             self._create_source(table)
-        self._sources.add(TAXONOMY)
+        self._sources.update(STORED_TABLES, [TAXONOMY])
         self._created.update(built_in_models())
         if variables := self._variables(annotations.TABLE):
             model = self.models[annotations.TABLE]
