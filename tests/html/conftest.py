@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. The test fails if the page logs an error or asks for anything else."""
+    """Opens a file or a URL. The test fails if the page logs an error or asks for anything else."""
     visits = []
 
     def open_page(path, **options):

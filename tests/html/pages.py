@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from urllib.parse import urljoin
 
 from trajlake.cli import main
 
@@ -13,7 +14,6 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-_UNDRAWN = ".chart:not([data-drawn])"
 
 
 def cli(*arguments, status=0):
@@ -28,15 +28,18 @@ def cli(*arguments, status=0):
 
 
 class Visit:
-    def __init__(self, browser, path, width=1280, **options):
+    """Opens a file, or an address of the server. Asking for anything else is a fault."""
+
+    def __init__(self, browser, target, width=1280, **options):
         self.faults = []
+        url = target if isinstance(target, str) else target.as_uri()
+        own = urljoin(url, "/") if isinstance(target, str) else url
         self.page = browser.new_page(viewport={"width": width, "height": 900}, **options)
         self.page.set_default_timeout(60_000)
         self.page.on("console", lambda line: line.type == "error" and self._note(line.text))
         self.page.on("pageerror", self._note)
-        self.page.on("request", lambda sent: sent.url != path.as_uri() and self._note(sent.url))
-        self.page.goto(path.as_uri())
-        self.page.wait_for_selector(_UNDRAWN, state="detached")
+        self.page.on("request", lambda sent: sent.url.startswith(own) or self._note(sent.url))
+        self.page.goto(url)
 
     def _note(self, fault):
         self.faults.append(str(fault))
@@ -50,18 +53,8 @@ def card(page, title):
     return page.locator("figure", has=page.get_by_role("heading", name=title, exact=True))
 
 
-def tooltip(page, shape):
-    shape.scroll_into_view_if_needed()
-    page.mouse.move(0, 0)
-    shape.hover(force=True)  # Plotly listens on a layer above the shape
-    found = shape.locator("xpath=ancestor::figure").locator(".hovertext")
-    found.wait_for()
-    return found.text_content()
-
-
 def narrow_to_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 800})
-    page.locator(".chart:not([data-width^='3'])").first.wait_for(state="detached")
 
 
 def overflows(page):
@@ -70,5 +63,4 @@ def overflows(page):
 
 def assert_markup_stayed_text(page):
     assert page.evaluate("window.ran") is None
-    assert page.locator("img, svg[onload], .chart a, a[href^=planted]").count() == 0
-    assert page.locator("script:not([type])").count() == 3
+    assert page.locator("img, svg, a[href^=planted], script:not(body > script)").count() == 0

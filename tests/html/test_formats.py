@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from trajlake.html.charts import ask
 from trajlake.html.formats import cell, page_text, without_paths
 from trajlake.html.histograms import histogram
+from trajlake.html.section import Warehouse
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_cells():
 def test_each_value_is_in_the_bin_that_names_it(values):
     with duckdb.connect() as connection:
         connection.execute(f"CREATE TABLE runs AS SELECT 'id' trajectory_id, unnest({values}) n")
-        bins = histogram(partial(ask, connection), "n", "steps").answer.rows
+        bins = histogram(Warehouse(partial(ask, connection), {}), "n", "steps", "steps").answer.rows
     assert len(bins) <= 32 and sum(count for _, count in bins) == len(values)
     for label, count in bins:
         ends = label.replace(",", "").replace("+", "–inf").split("–")

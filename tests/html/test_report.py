@@ -1,6 +1,8 @@
 import json
 import shlex
 
+import pytest
+
 import trajlake
 from tests.html.lakes import MARKUP, chat, lake_of
 from tests.html.pages import (
@@ -10,19 +12,30 @@ from tests.html.pages import (
     cli,
     narrow_to_a_phone,
     overflows,
-    tooltip,
 )
 from tests.shared import ROOT
 from trajlake.html import report
+from trajlake.html.formats import cell
 from trajlake.html.report import write_report
 
-SPECS = """[...document.querySelectorAll('.chart')].map((chart) => ({
-    ...JSON.parse(chart.nextElementSibling.textContent),
-    title: chart.parentNode.querySelector('h3').textContent,
-    sql: chart.parentNode.querySelector('.sql').textContent,
-    command: chart.parentNode.querySelector('.source code').textContent,
-    shapes: chart.querySelectorAll('.point path, .slice path').length,
-}))"""
+CHARTS = """Object.fromEntries([...document.querySelectorAll('figure')].map((figure) => [
+    figure.querySelector('h3').textContent,
+    {
+        sql: figure.querySelector('.sql').textContent,
+        command: figure.querySelector('.source code').textContent,
+        rows: [...figure.querySelector('tbody').rows].map(
+            (row) => [...row.cells].map((cell) => cell.textContent)),
+        lengths: [...figure.querySelectorAll('.bar')].map(
+            (bar) => bar.closest('.bars') ? bar.offsetWidth : bar.offsetHeight),
+        areas: [...figure.querySelectorAll('.branch')].map(
+            (box) => [box.firstElementChild.lastChild.data, box.offsetWidth * box.offsetHeight]),
+    },
+]))"""
+# What is on the page, but cannot be seen because a box cuts it.
+CUT = """[...document.querySelectorAll('main *')].filter((box) =>
+    getComputedStyle(box).overflow !== 'visible' && box.checkVisibility() && !box.matches('.bar')
+    && (box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)
+).map((box) => box.className)"""
 
 
 def report_of(lake, folder, *arguments):
@@ -37,84 +50,162 @@ def figures(page):
 
 
 def column(page, name):
-    at = page.locator("#listing th").all_text_contents().index(name) + 1
+    at = page.locator("#listing thead th").all_text_contents().index(name) + 1
     return page.locator(f"#listing td:nth-child({at})").all_text_contents()
 
 
-def test_charts_are_drawn_and_agree_with_stats(visit, sample_lake, sample_report):
+def prompts(page):
+    return page.locator("#listing .prompt").all_text_contents()
+
+
+def numbers(chart, at):
+    return [int(row[at].replace(",", "")) for row in chart["rows"]]
+
+
+@pytest.fixture(scope="module")
+def wide_report(tmp_path_factory):
+    """Hundreds of long names, and a run whose log does not say if its call failed."""
+    folder = tmp_path_factory.mktemp("wide")
+    records = [
+        chat(
+            f"Prompt number {n}.",
+            calls=[(f"{'tool' * 80}{n}", {}, "ok", False)],
+            model=f"{'m' * 90}{n % 14}",
+            category=f"{'c' * 300}{n}",
+        )
+        for n in range(310)
+    ]
+    call = {"id": "c", "function": {"name": "ls", "arguments": "{}"}}
+    records[7]["messages"][1:3] = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "ok"},
+    ]
+    return report_of(lake_of(folder, records), folder)
+
+
+def test_charts_are_drawn_to_scale_and_agree_with_stats(visit, sample_lake, sample_report):
     page = visit(sample_report)
     (stats,) = json.loads(cli("stats", "overview", "--format", "json", "--lake", sample_lake))
     shown = figures(page)
     assert shown["Runs"] == f"{stats['trajectories']:,}"
     for label in ("Steps", "Tool calls", "Logged tokens"):
         assert shown[label] == f"{stats[label.lower().replace(' ', '_')]:,}"
-    charts = {chart["title"]: chart for chart in page.evaluate(SPECS)}
-    assert len(charts) >= 13
-    assert all(chart["shapes"] >= len(chart["rows"]) > 0 for chart in charts.values())
+    charts = page.evaluate(CHARTS)
+    assert len(charts) >= 14
     for measure in ("Logged tokens", "Steps", "Tool calls"):
-        bins = charts[f"{measure} per run"]["rows"]
-        assert sum(count for _, count in bins) == stats["trajectories"]
-    assert sum(charts["Token share by kind"]["rows"][0][1:]) == stats["logged_tokens"]
-    assert sum(row[2] for row in charts["Calls by tool"]["rows"]) == stats["tool_calls"]
+        assert sum(numbers(charts[f"{measure} per run"], 1)) == stats["trajectories"]
+    shares = charts["Token share by kind"]
+    assert sum(numbers(shares, at)[0] for at in range(4, 11)) == stats["logged_tokens"]
+    assert sum(numbers(charts["Calls by tool"], 2)) == stats["tool_calls"]
+    means = charts["Mean tokens per run"]
+    total = sum(
+        mean * runs for mean, runs in zip(numbers(means, 2), numbers(means, 3), strict=True)
+    )
+    assert total == pytest.approx(stats["logged_tokens"], abs=stats["trajectories"] / 2)
 
-    harness, model, count = charts["Runs by harness and model"]["rows"][0]
-    bar = card(page, "Runs by harness and model").locator(".point path").first
-    assert tooltip(page, bar) == f"{harness} · {model}runs: {count}"
+    for title, at in {"Runs by harness and model": 2, "Steps per run": 1}.items():
+        lengths, values = charts[title]["lengths"], numbers(charts[title], at)
+        assert lengths == pytest.approx([v * max(lengths) / max(values) for v in values], abs=2)
+    areas = [area / int(runs) for runs, area in charts["Runs by category and subcategory"]["areas"]]
+    assert len(areas) > 3 and max(areas) < 1.05 * min(areas)
+    assert page.locator("main a[href^='/']").count() == 0
 
     narrow_to_a_phone(page)
     assert not overflows(page)
 
 
-def test_the_sql_under_a_narrowed_chart_gives_its_rows(visit, sample_lake, tmp_path):
-    page = visit(report_of(sample_lake, tmp_path, "--where", "harness = 'codex'"))
-    query = "SELECT count(*) FROM runs WHERE harness = 'codex'"
-    assert figures(page)["Runs"] == str(trajlake.connect(sample_lake).execute(query).fetchone()[0])
-    assert set(column(page, "harness")) == {"codex"}
-    charts = page.evaluate(SPECS)
-    assert len(charts) >= 13
-    for chart in charts:
-        command = shlex.split(chart["command"])[1:]
-        rows = json.loads(cli(*command, chart["sql"], "--format", "json", "--lake", sample_lake))
-        assert [list(row.values()) for row in rows][: len(chart["rows"])] == chart["rows"]
+def test_the_sql_under_every_chart_runs_as_shown(visit, sample_lake, marked_up_lake, tmp_path):
+    """The second lake has the charts that the sample lacks."""
+    checked = set()
+    for lake, where in {sample_lake: "harness = 'codex'", marked_up_lake: "n_steps > 1"}.items():
+        page = visit(report_of(lake, tmp_path, "--where", where))
+        for title, chart in page.evaluate(CHARTS).items():
+            if title not in checked:
+                command = shlex.split(chart["command"])[1:]
+                rows = json.loads(cli(*command, chart["sql"], "--format", "json", "--lake", lake))
+                assert [[cell(value) for value in row.values()] for row in rows] == chart["rows"]
+                checked.add(title)
+    assert len(checked) >= 16 and "Rejected records" in checked
+    listing = page.locator("#runs .sql").text_content()
+    assert len(json.loads(cli("sql", listing, "--format", "json", "--lake", lake))) == 8
 
 
 def test_the_list_filters_sorts_and_pages_by_keyboard(visit, sample_lake, sample_report):
-    def ask(query):
-        return trajlake.connect(sample_lake).execute(query).fetchone()
-
+    ask = trajlake.connect(sample_lake).execute
     page = visit(sample_report)
-    total, most, fewest = ask("SELECT count(*), max(n_steps), min(n_steps) FROM runs")
-    page.get_by_role("button", name="Next").press("Enter")
+    listing = page.locator("#runs")
+    total, most, fewest = ask("SELECT count(*), max(n_steps), min(n_steps) FROM runs").fetchone()
+    listing.get_by_role("button", name="Next").press("Enter")
     assert page.inner_text("#shown") == f"21–40 of {total}"
     for first in (most, fewest):
-        page.get_by_role("button", name="steps").press("Enter")
+        listing.get_by_role("button", name="steps").press("Enter")
         steps = [int(text) for text in column(page, "steps")]
         assert steps[0] == first and steps == sorted(steps, reverse=first == most)
 
-    page.get_by_label("Filter runs").fill("GLM no_skill")
-    (count,) = ask("SELECT count(*) FROM runs WHERE model = 'glm-5.2' AND variant = 'no_skill'")
-    assert page.inner_text("#shown").endswith(f"of {count}")
+    page.get_by_label("Filter runs").fill(ask("SELECT max(trajectory_id) FROM runs").fetchone()[0])
+    assert page.inner_text("#shown") == "1–1 of 1"
+    page.get_by_label("Filter runs").fill("GLM")
+    page.get_by_label("variant", exact=True).select_option("no_skill")
+    query = "SELECT count(*) FROM runs WHERE model = 'glm-5.2' AND variant = 'no_skill'"
+    assert page.inner_text("#shown").endswith(f"of {ask(query).fetchone()[0]}")
     assert set(column(page, "model")) == {"glm-5.2"}
-    page.get_by_label("harness", exact=True).select_option(label="codex")
+
+    before = prompts(page)
+    page.goto("about:blank")
+    page.go_back()
+    assert page.get_by_label("Filter runs").input_value() == "GLM" and prompts(page) == before
+    page.get_by_label("harness", exact=True).select_option("codex")
     assert page.inner_text("#shown") == "No run matches."
 
 
 def test_markup_stays_text(visit, marked_up_lake, tmp_path):
     """With the policy off, so that it cannot cover for a fault in the escaping."""
-    page = visit(report_of(marked_up_lake, tmp_path), bypass_csp=True, width=1400)
-    assert all(any(text.startswith(m) for text in column(page, "prompt")) for m in MARKUP)
-    for title, shapes in {
-        "Calls by tool": ".trace:first-child .point path",
-        "Runs by harness and model": ".point path",
-    }.items():
-        tips = "".join(tooltip(page, shape) for shape in card(page, title).locator(shapes).all())
-        planted = MARKUP if title == "Calls by tool" else column(page, "model")
-        assert all(markup in tips for markup in planted)
-    labels = card(page, "Calls by tool").locator(".annotation-text").all_text_contents()
-    assert any(label.startswith('<a href="planted') for label in labels)
-    tiles = card(page, "Runs by category and subcategory").locator(".slicetext")
-    assert any(text.startswith("<a href=") for text in tiles.all_text_contents())
+    page = visit(report_of(marked_up_lake, tmp_path), bypass_csp=True)
+    labels = card(page, "Calls by tool").locator(".label").all_text_contents()
+    tiles = card(page, "Runs by category and subcategory").locator(".tile").all_text_contents()
+    for texts in (prompts(page), labels, tiles):
+        assert all(any(text.startswith(markup) for text in texts) for markup in MARKUP)
     assert_markup_stayed_text(page)
+
+
+def test_long_names_are_whole_on_a_phone_and_on_paper(visit, wide_report):
+    page = visit(wide_report, width=390)
+    assert not overflows(page)
+    assert "The first 12 rows of 310" in card(page, "Calls by tool").inner_text()
+    assert page.inner_text("#shown") == "1–20 of 310"
+    assert page.evaluate(CUT) == ["scroll"]  # the token table scrolls sideways
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    assert page.evaluate(CUT) == [] and not overflows(page)
+    assert page.locator(".sortable tbody tr:visible").count() == 14
+
+
+def test_the_token_table_sorts_and_unfolds(visit, wide_report):
+    page = visit(wide_report)
+    table = card(page, "Logged tokens and reported usage")
+    assert "14 rows" in table.inner_text() and table.locator("tbody tr:visible").count() == 12
+    table.get_by_text("Show all 14 rows").click()
+    assert table.locator("tbody tr:visible").count() == 14
+    for _ in range(2):
+        table.get_by_role("button", name="logged tokens").click()
+    page.reload()
+    tokens = numbers(page.evaluate(CHARTS)["Logged tokens and reported usage"], 4)
+    assert tokens == sorted(tokens) and tokens[0] < tokens[-1]
+
+
+def test_errors_are_unknown_if_no_call_has_a_status(visit, wide_report):
+    page = visit(wide_report)
+    for number, errors in {7: "–", 8: "0"}.items():
+        page.get_by_label("Filter runs").fill(f"number {number}.")
+        assert column(page, "errors")[prompts(page).index(f"Prompt number {number}.")] == errors
+
+
+def test_dark_mode_is_for_the_screen_only(visit, sample_report):
+    page = visit(sample_report, color_scheme="dark")
+    ink = "parseInt(getComputedStyle(document.body).color.slice(4))"
+    assert page.evaluate(ink) > 200
+    page.emulate_media(media="print")
+    assert page.evaluate(ink) < 50
 
 
 def test_the_policy_stops_a_script_that_got_in(browser, sample_report, tmp_path):
@@ -129,7 +220,7 @@ def test_the_policy_stops_a_script_that_got_in(browser, sample_report, tmp_path)
 def test_failures_and_rejects_show_and_paths_do_not(marked_up_lake, tmp_path):
     where = f"source_path LIKE '{marked_up_lake.parent}/%'"
     page = report_of(marked_up_lake, tmp_path, "--where", where).read_text("utf-8")
-    assert "<dd>50.0%<small>of 8 known outcomes" in page
+    assert ">50.0%</span><small>of 8 known outcomes" in page
     for title in ("Outcomes by harness", "Rejected records", "Records that are not modelled"):
         assert f"<h3>{title}" in page
     assert "1 record was rejected" in page
@@ -151,25 +242,6 @@ def test_no_trajectories(visit, sample_lake, tmp_path):
     trajlake.run(ROOT / "data/sample/skill_library.tar.zst", tmp_path / "lake", direct=True)
     page = visit(report_of(tmp_path / "lake", tmp_path))
     assert "This lake holds no trajectories." in page.inner_text("main")
-
-
-def test_ten_thousand_rows_and_hundreds_of_long_names(visit, tmp_path):
-    records = [
-        chat(
-            f"Prompt number {n}.",
-            calls=[(f"{'tool' * 80}{n % 400}", {}, "ok", False)] * (n < 400),
-            model=f"{'m' * 90}{n % 20}",
-            category=f"{'c' * 300}{n % 500}",
-        )
-        for n in range(10_000)
-    ]
-    page = visit(report_of(lake_of(tmp_path, records), tmp_path), width=390)
-    assert not overflows(page)
-    assert "The first 12 rows of 400" in card(page, "Calls by tool").inner_text()
-    assert page.inner_text("#shown") == "1–20 of 10,000"
-    assert page.locator("#listing tbody tr").count() == 20
-    page.get_by_label("Filter runs").fill("number 9876.")
-    assert column(page, "prompt") == ["Prompt number 9876."]
 
 
 def test_a_cut_list_says_so(marked_up_lake, tmp_path, monkeypatch):
@@ -205,5 +277,5 @@ def test_the_default_file_and_errors(marked_up_lake, tmp_path, monkeypatch):
 def test_a_log_is_never_written_over(marked_up_lake, tmp_path):
     log = tmp_path / "log.jsonl"
     log.write_text("mine")
-    assert "no .html file" in cli("report", log, "--lake", marked_up_lake, status=2)
+    assert "not an .html file" in cli("report", log, "--lake", marked_up_lake, status=2)
     assert log.read_text() == "mine"

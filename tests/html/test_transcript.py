@@ -2,7 +2,7 @@ import pytest
 
 import trajlake
 from tests.html.lakes import MARKUP, chat, ids_in, lake_of
-from tests.html.pages import assert_markup_stayed_text, cli, narrow_to_a_phone, overflows, tooltip
+from tests.html.pages import assert_markup_stayed_text, cli, narrow_to_a_phone, overflows
 from tests.shared import ROOT, shared
 from trajlake.errors import UsageError
 from trajlake.html import transcript
@@ -34,12 +34,12 @@ def test_steps_folds_errors_and_the_chart(visit, tmp_path):
     assert page.locator(".reasoning pre").is_visible()
 
     assert page.locator(".failed pre").all_inner_texts() == ["\\x1b[1mno"]
-    page.get_by_role("link", name="step 2").click()
+    page.get_by_role("link", name="step 2", exact=True).click()
     assert "Edit" in page.inner_text(":target")
 
-    bar = page.locator(".trace").last.locator(".point path").first
-    assert tooltip(page, bar).startswith("step 1")
-    bar.click(force=True)
+    bar = page.locator(".column").first
+    assert bar.get_attribute("aria-label").startswith("step 1")
+    bar.click()
     assert page.inner_text(":target h4") == "Step 1"
 
 
@@ -65,9 +65,9 @@ def test_two_runs_side_by_side_with_a_subagent(visit, sample_lake, tmp_path):
     assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
     variants = page.locator(".comparison tr", has_text="Variant").locator("td")
     assert variants.all_inner_texts() == ["with_skill", "no_skill"]
-    scales = page.evaluate(
-        "[...document.querySelectorAll('.chart')].map(c => c.layout.yaxis.range)"
-    )
+    scales = [
+        chart.locator(".line").last.bounding_box()["y"] for chart in page.locator(".chart").all()
+    ]
     assert len(scales) == 2 and scales[0] == scales[1]
 
     page.locator(".spawn").first.click()

@@ -25,6 +25,7 @@ COMMANDS = (
     "annotate",
     "export",
     "report",
+    "serve",
     "schedule",
     "status",
     "history",

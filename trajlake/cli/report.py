@@ -26,7 +26,7 @@ def command(
     Example: trajlake report codex.html --where "harness = 'codex'"
     """
     with connect(lake, as_of=as_of) as connection, sql_errors(connection, ""):
-        total = write_report(connection, out, where)
+        total = write_report(connection, out, where, as_of)
     if not total:
         print_warning("no run matches --where" if where else "the lake has no trajectories")
     print_note(f"Wrote {out}: {counted(total, 'run')}.")

@@ -1,1 +1,1 @@
-"""The report and the transcript: single HTML files that open offline."""
+"""The report and the transcript, as files that open offline and as the server's pages."""

@@ -1,22 +1,25 @@
 """The distribution of a column of `runs`, in bins that suit its spread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count, takewhile
 
-from trajlake.html.charts import Answer, Chart
+from trajlake.html.charts import Chart, Record
 from trajlake.html.formats import cell
+from trajlake.html.links import Filter, Link
+from trajlake.html.section import Warehouse
 
 _MOST_BINS = 24
 _LONG_TAIL = 20  # above this ratio of p99 to median, equal bins would show a single bar
 
 
-def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
-    ((median, p99, most),) = ask(f"""
+def histogram(lake: Warehouse, column: str, name: str, field: str) -> Chart:
+    """`field` is the name of the column as a filter."""
+    ((median, p99, most),) = lake.ask(f"""
         SELECT quantile_cont({column}, 0.5), quantile_cont({column}, 0.99), max({column}) FROM runs
     """).rows
     is_uneven = p99 > max(_LONG_TAIL * median, _MOST_BINS)
     starts = _growing_starts(most) if is_uneven else _even_starts(p99)
-    answer = ask(f"""
+    answer = lake.ask(f"""
         WITH bins AS (
             SELECT low, lead(low) OVER (ORDER BY low) - 1 AS high
             FROM unnest({starts}) AS starts(low)
@@ -30,6 +33,11 @@ def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
         LEFT JOIN runs ON {column} BETWEEN low AND coalesce(high, {column})
         GROUP BY low, high ORDER BY low
     """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        bounds = row["bin"].replace(",", "").replace("–", "..").replace("+", "..")
+        return lake.link([Filter(field, bounds)], row["runs"]) if row["runs"] else None
+
     return Chart(
         f"{name.capitalize()} per run",
         "columns",
@@ -37,8 +45,9 @@ def histogram(ask: Callable[[str], Answer], column: str, name: str) -> Chart:
         ("bin",),
         {"runs": "count"},
         note=f"Median {cell(median)}, maximum {cell(most)}." + " Bins widen." * is_uneven,
-        options={"x_title": name, "y_title": "runs"},
         width="third",
+        link=link,
+        axis=name,
     )
 
 

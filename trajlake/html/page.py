@@ -1,45 +1,58 @@
-"""Renders a template, with its styles and scripts inside it, to one file."""
+"""Renders a template to one page, with its styles and scripts inside it."""
 
 import base64
 import hashlib
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from trajlake.display import counted, replacing
-from trajlake.errors import TrajlakeError, UsageError
-from trajlake.html import formats
+from trajlake.errors import UsageError
+from trajlake.html import formats, shapes
 
 _HERE = Path(__file__).parent
-# Only the scripts named by hash run, and nothing loads. Plotly sets its styles inline.
+# Only the scripts named by hash run, and nothing loads. A bar's length is an inline style.
 _POLICY = (
     "default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; img-src data:; "
-    "base-uri 'none'; form-action 'none'"
+    "base-uri 'none'; form-action {forms}"
 )
 
 
-def write_page(path: Path, name: str, **context: object) -> None:
-    """Fill templates/NAME.html. Its own styles and script are assets/NAME.css and NAME.js."""
-    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        # `trajlake report logs.jsonl` is an easy mistake, and must not overwrite the log.
-        raise UsageError(f"{path} exists and is no .html file; name the page to write")
-    scripts = [_plotly(), _asset("charts.js"), _asset(f"{name}.js")]
+def render_page(name: str, /, view: object = None, **context: object) -> bytes:
+    """Fills templates/NAME.html. assets/NAME.css and NAME.js are added if they exist.
+
+    `view` is the server's `View` of the request, and None for a file.
+    """
+    is_served = view is not None
+    styles = ["page", "charts", "listing", *["served"] * is_served, name]
     template = _environment().get_template(f"{name}.html")
     page = template.render(
-        policy=_POLICY.format(hashes=" ".join(map(_script_hash, scripts))),
-        styles=Markup(_asset("page.css") + _asset(f"{name}.css")),
-        scripts=[Markup(script) for script in scripts],
-        version=version("trajlake"),
+        view=view,
+        policy=content_policy(name, is_served),
+        styles=Markup("".join(_asset(f"{each}.css") for each in styles)),
+        scripts=[Markup(script) for script in _scripts(name)],
         made_at=datetime.now(UTC),
         **context,
     )
+    return page.encode("utf-8", "replace")
+
+
+def write_page(path: Path, name: str, /, **context: object) -> None:
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        # `trajlake report logs.jsonl` is an easy mistake, and must not overwrite the log.
+        raise UsageError(f"{path} exists and is not an .html file; name the page to write")
+    page = render_page(name, **context)
     with replacing(path) as draft:
-        draft.write_bytes(page.encode("utf-8", "replace"))
+        draft.write_bytes(page)
+
+
+def content_policy(name: str, is_served: bool) -> str:
+    hashes = " ".join(map(_script_hash, _scripts(name)))
+    return _POLICY.format(hashes=hashes, forms="'self'" if is_served else "'none'")
 
 
 @cache
@@ -47,17 +60,14 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
+        auto_reload=False,
         finalize=_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": formats.cell, "counted": counted}
-    environment.policies["json.dumps_kwargs"] = {
-        "ensure_ascii": False,
-        "separators": (",", ":"),
-        "allow_nan": False,
-    }
+    environment.globals |= {"version": version("trajlake"), "shapes": shapes}
     return environment
 
 
@@ -66,16 +76,14 @@ def _printable(value: object) -> object:
     return formats.page_text(str(value)) if is_text else value
 
 
+def _scripts(name: str) -> list[str]:
+    return [script for each in ("page", name) if (script := _asset(f"{each}.js"))]
+
+
+@cache
 def _asset(name: str) -> str:
-    return (_HERE / "assets" / name).read_text("utf-8")
-
-
-def _plotly() -> str:
-    package = find_spec("plotly")  # found and not imported: only this file of it is needed
-    script = Path(package.origin or "").parent / "package_data/plotly.min.js" if package else None
-    if script is None or not script.is_file():
-        raise TrajlakeError("charts need plotly.min.js from the plotly package: pip install plotly")
-    return script.read_text("utf-8").replace("</script", r"<\/script")
+    path = _HERE / "assets" / name
+    return path.read_text("utf-8") if path.exists() else ""
 
 
 def _script_hash(script: str) -> str:

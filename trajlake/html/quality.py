@@ -1,8 +1,13 @@
 """The report's section on what could not be read, understood or matched."""
 
 from trajlake.display import counted
-from trajlake.html.charts import Chart
-from trajlake.html.sections import Section, Warehouse
+from trajlake.html.charts import Chart, Record
+from trajlake.html.links import Link, equal, known
+from trajlake.html.section import Section, Warehouse
+
+# Without its numbers, one fault at many places is one cause.
+REJECT_CAUSE = r"regexp_replace(reason, '\b\d[\d,]*\b', 'N', 'g')"
+_FILTER_OF_FIELD = {"outcome": "success", "times": "started"}  # the others have their own name
 
 
 def quality(lake: Warehouse) -> Section:
@@ -41,14 +46,16 @@ def _known_fields(lake: Warehouse) -> Chart:
         ) UNPIVOT (known FOR field IN (COLUMNS(*)))
         ORDER BY known DESC, field
     """)
-    return Chart(
-        "What is known of each run",
-        "bars",
-        answer,
-        ("field",),
-        {"known": "count", "unknown": "unknown"},
-        options={"share": True},
-    )
+
+    def link(row: Record, series: str | None) -> Link | None:
+        name = _FILTER_OF_FIELD.get(row["field"]) or row["field"]
+        if series == "unknown":
+            return lake.link([equal(name, None)], row["unknown"])
+        return lake.link([known(name)], row["known"])
+
+    series = {"known": "count", "unknown": "unknown"}
+    title = "What is known of each run"
+    return Chart(title, "bars", answer, ("field",), series, link=link, is_share=True)
 
 
 def _task_matches(lake: Warehouse) -> Chart:
@@ -59,38 +66,59 @@ def _task_matches(lake: Warehouse) -> Chart:
         WHERE trajectory_id = root_id
         GROUP BY ALL ORDER BY matched DESC, task
     """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        how = row["task"].removeprefix("matched by ") if row["matched"] else None
+        figure = row["matched"] + row["unmatched"]
+        return None if series else lake.link([equal("task_match", how)], figure)
+
     series = {"matched": "count", "unmatched": "unknown"}
-    return Chart("Matches to the task catalog", "bars", answer, ("task",), series)
+    return Chart("Matches to the task catalog", "bars", answer, ("task",), series, link=link)
 
 
 def _warnings(lake: Warehouse) -> Chart:
     answer = lake.top("""
-        SELECT code, count(DISTINCT root_id) AS runs
+        SELECT code AS warning, count(DISTINCT root_id) AS runs
         FROM warnings JOIN trajectories USING (trajectory_id)
-        GROUP BY ALL ORDER BY runs DESC, code
+        GROUP BY ALL ORDER BY runs DESC, warning
     """)
     note = "A run can have several. The warnings view has each message, with what to do."
-    return Chart("Runs in doubt", "bars", answer, ("code",), {"runs": "bad"}, note)
+    labels = ("warning",)
+    link = lake.to_runs(labels)
+    return Chart("Runs in doubt", "bars", answer, labels, {"runs": "bad"}, note, link=link)
 
 
 def _rejects(lake: Warehouse) -> Chart:
-    answer = lake.top(r"""
-        -- Without its numbers, one fault at many places is one reason.
-        SELECT regexp_replace(reason, '\b\d[\d,]*\b', 'N', 'g') AS cause, count(*) AS records
+    answer = lake.top(f"""
+        SELECT {REJECT_CAUSE} AS cause, count(*) AS records
         FROM rejects
         GROUP BY ALL ORDER BY records DESC, cause
     """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        if lake.url is None:
+            return None
+        return Link(lake.url("/rejects", cause=row["cause"]), "records", row["records"])
+
     note = "Of the whole lake. The rejects view has each one's place and text."
-    return Chart("Rejected records", "bars", answer, ("cause",), {"records": "bad"}, note)
+    series = {"records": "bad"}
+    return Chart("Rejected records", "bars", answer, ("cause",), series, note, link=link)
 
 
 def _other_records(lake: Warehouse) -> Chart:
     answer = lake.top("""
-        SELECT try(extra ->> 'type') AS type, harness, count(*) AS records
+        SELECT try(events.extra ->> 'type') AS type, runs.harness, count(*) AS records
         FROM events
+        JOIN trajectories USING (trajectory_id)
+        JOIN runs ON runs.trajectory_id = root_id
         WHERE kind = 'other' AND NOT is_copied
-        GROUP BY ALL ORDER BY records DESC, type, harness
+        GROUP BY ALL ORDER BY records DESC, type, runs.harness
     """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        harness = equal("harness", row["harness"])
+        return lake.to_counted(equal("record", row["type"]), [harness], row["records"])
+
     note = "Unknown types, media and harness bookkeeping: kept as events of kind other."
-    series = {"records": "count"}
-    return Chart("Records that are not modelled", "bars", answer, ("type", "harness"), series, note)
+    title, labels = "Records that are not modelled", ("type", "harness")
+    return Chart(title, "bars", answer, labels, {"records": "count"}, note, link=link)

@@ -1,5 +1,8 @@
 """The report: a lake's figures, charts and runs on one page."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,10 +11,14 @@ from duckdb import DuckDBPyConnection
 
 from trajlake.display import counted, shell_quoted
 from trajlake.html import sections
-from trajlake.html.charts import ask
-from trajlake.html.formats import UNKNOWN, compact, without_paths
+from trajlake.html.charts import Answer, ask
+from trajlake.html.formats import UNKNOWN, cell, compact, without_paths
+from trajlake.html.links import Filter, Link, known
+from trajlake.html.listing import list_runs
 from trajlake.html.page import write_page
 from trajlake.html.quality import quality
+from trajlake.html.section import Urls, Warehouse
+from trajlake.html.tools import tools
 from trajlake.skillgym import compare, holds_release
 from trajlake.warehouse.filters import narrow
 
@@ -22,7 +29,7 @@ _SECTIONS = (
     sections.sizes,
     sections.tokens,
     sections.categories,
-    sections.tools,
+    tools,
     sections.skills,
     sections.outcomes,
 )
@@ -30,70 +37,99 @@ _GENERATED = """
     SELECT count(*) FROM trajectories
     WHERE trajectory_id = root_id AND try(extra ->> 'generated') = 'true'
 """
-_LISTING = r"""
-    SELECT left(trajectory_id, 12) AS id, runs.collection, runs.harness, runs.model,
-        runs.logged_tokens AS tokens, runs.n_steps AS steps, runs.n_tool_calls AS calls,
-        runs.n_tool_errors AS errors,
-        CASE runs.success WHEN true THEN 'succeeded' WHEN false THEN 'failed' END AS outcome,
-        runs.variant, runs.category, runs.task_id AS task,
-        trim(regexp_replace(left(prompt, 160), '\s+', ' ', 'g')) AS prompt
-    FROM runs JOIN trajectories USING (trajectory_id)
-    ORDER BY tokens DESC, trajectory_id LIMIT {limit}
-"""
 
 
-def write_report(connection: DuckDBPyConnection, path: Path, where: str | None = None) -> int:
+@dataclass(frozen=True, slots=True)
+class Figure:
+    label: str
+    text: str
+    remark: str
+    link: Link | None = None
+
+
+def write_report(
+    connection: DuckDBPyConnection, path: Path, where: str | None = None, as_of: str | None = None
+) -> int:
     """Write the report, and return how many runs it covers. It narrows the connection."""
     narrow(connection, where)
     answer = partial(ask, connection, clean=without_paths)
-    headline = answer("SELECT * FROM overview")
-    (overview,) = headline.records()
-    lake = sections.Warehouse(answer, overview)
-    total: int = overview["trajectories"]
-    generated = answer(_GENERATED).rows[0][0]
-    has_release_names = holds_release(connection)
-    is_comparable = has_release_names and not generated and where is None
-    where = where and without_paths(where)
-    write_page(
-        path,
-        "report",
-        overview=overview,
-        headline=headline,
-        figures=_figures(overview),
-        where=where,
-        hint=f" --where {shell_quoted(where)}" if where else "",
-        generated=generated,
-        sections=[*(section(lake) for section in _SECTIONS if total), quality(lake)],
-        has_release_names=has_release_names,
-        comparisons=compare(connection) if is_comparable else [],
-        listing=answer(_LISTING.format(limit=MOST_LISTED)),
-    )
+    with computed_once(connection, "runs", "tool_stats", "token_stats"):
+        context = report_context(connection, answer, is_narrowed=where is not None)
+        listing = list_runs(answer, MOST_LISTED)
+    options = {"--where": where and without_paths(where), "--as-of": as_of}
+    hint = "".join(f" {name} {shell_quoted(value)}" for name, value in options.items() if value)
+    write_page(path, "report", **context, listing=listing, where=options["--where"], hint=hint)
+    total: int = context["overview"]["trajectories"]
     return total
 
 
-def _figures(overview: dict[str, Any]) -> list[tuple[str, str, str]]:
-    """Each headline figure's label, value and remark."""
+@contextmanager
+def computed_once(connection: DuckDBPyConnection, *views: str) -> Iterator[None]:
+    """Hides each view behind a table of its rows, because many queries read it."""
+    for name in views:
+        connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM {name}")
+    try:
+        yield
+    finally:
+        for name in views:
+            connection.execute(f"DROP TABLE temp.{name}")
+
+
+def report_context(
+    connection: DuckDBPyConnection,
+    answer: Callable[[str], Answer],
+    is_narrowed: bool,
+    url: Urls | None = None,
+) -> dict[str, Any]:
+    """What templates/report.html needs, apart from the list of runs."""
+    headline = answer("SELECT * FROM overview")
+    (overview,) = headline.records()
+    lake = Warehouse(answer, overview, url)
+    total = overview["trajectories"]
+    generated = answer(_GENERATED).rows[0][0]
+    has_release_names = holds_release(connection)
+    is_comparable = has_release_names and not generated and not is_narrowed
+    return {
+        "overview": overview,
+        "headline": headline,
+        "figures": _figures(lake) if total else [],
+        "in_doubt": lake.link([known("warning")], overview["runs_in_doubt"]),
+        "generated": generated,
+        "sections": [*(section(lake) for section in _SECTIONS if total), quality(lake)],
+        "has_release_names": has_release_names,
+        "comparisons": compare(connection) if is_comparable else [],
+    }
+
+
+def _figures(lake: Warehouse) -> list[Figure]:
+    overview = lake.overview
     total, with_usage = overview["trajectories"], overview["trajectories_with_usage"]
-    if not total:
-        return []
 
-    def figure(label: str, column: str, remark: str = "") -> tuple[str, str, str]:
-        mean = f"{overview[column] / total:,.1f} per run" if not remark else ""
-        return label, compact(overview[column]), remark or mean
+    def sum_of(label: str, column: str, measure: str) -> Figure:
+        link = lake.link([], overview[column], measure, f"-{measure}")
+        mean = cell(round(overview[column] / total, 1 if overview[column] < 1000 * total else None))
+        return Figure(label, compact(overview[column]), f"{mean} per run", link)
 
+    def usage(label: str, column: str) -> Figure:
+        remark = f"reported by {with_usage:,} of {total:,}"
+        return Figure(label, compact(overview[column]), remark, to_runs(known("usage"), with_usage))
+
+    def to_runs(condition: Filter, count: int) -> Link | None:
+        return lake.link([condition], count)
+
+    subagents = f"with {counted(overview['subagents'], 'subagent')}"
     figures = [
-        figure("Runs", "trajectories", f"with {counted(overview['subagents'], 'subagent')}"),
-        figure("Steps", "steps"),
-        figure("Tool calls", "tool_calls"),
-        figure("Logged tokens", "logged_tokens"),
+        Figure("Runs", compact(total), subagents, lake.link([], total)),
+        sum_of("Steps", "steps", "steps"),
+        sum_of("Tool calls", "tool_calls", "calls"),
+        sum_of("Logged tokens", "logged_tokens", "tokens"),
     ]
     if with_usage:
-        remark = f"reported by {with_usage:,} of {total:,}"
-        figures += [figure("Input tokens", "input_tokens", remark)]
-        figures += [figure("Output tokens", "output_tokens", remark)]
+        figures += [usage("Input tokens", "input_tokens"), usage("Output tokens", "output_tokens")]
     else:
-        figures += [("Usage", UNKNOWN, "none was reported")]
-    if overview["success_rate"] is not None:
-        known = counted(overview["successes"] + overview["failures"], "known outcome")
-        figures += [("Success rate", f"{overview['success_rate']:.1%}", f"of {known}")]
+        figures += [Figure("Usage", UNKNOWN, "none was reported")]
+    if (rate := overview["success_rate"]) is not None:
+        count = overview["successes"] + overview["failures"]
+        remark = f"of {counted(count, 'known outcome')}"
+        figures += [Figure("Success rate", f"{rate:.1%}", remark, to_runs(known("success"), count))]
     return figures

@@ -1,98 +1,103 @@
-"""The report's sections, each with the SQL that fills it. Figures come from the marts."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from textwrap import dedent
-from typing import Any
+"""The report's sections on what runs are and do, each with the SQL that fills it."""
 
 from trajlake.display import counted
-from trajlake.html.charts import KINDS, MOST_ROWS, Answer, Chart
+from trajlake.html.charts import KINDS, Chart, Record
 from trajlake.html.histograms import histogram
+from trajlake.html.links import Link, equal, known
+from trajlake.html.section import Section, Warehouse
 from trajlake.warehouse.models import expand
 
 _MOST_TILES = 300
-_FEWEST_CALLS = 10  # an error rate from fewer calls is unreliable
 _AGENT = ("harness", "model")
 _COUNT = {"runs": "count"}
-
-
-@dataclass(frozen=True, slots=True)
-class Warehouse:
-    ask: Callable[[str], Answer]
-    overview: dict[str, Any]
-
-    def top(self, sql: str) -> Answer:
-        return self.ask(f"{dedent(sql).strip()} LIMIT {MOST_ROWS}")
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    title: str
-    charts: list[Chart] = field(default_factory=list)
-    remark: str = ""  # says what is missing, and why
+_ALL_RUNS = "All runs"
 
 
 def collections(lake: Warehouse) -> Section:
-    by_agent = lake.top("""
-        SELECT harness, model, sum(trajectories) AS runs
-        FROM token_stats
-        GROUP BY ALL ORDER BY runs DESC, harness, model
-    """)
-    by_collection = lake.top("""
-        SELECT collection, sum(trajectories) AS runs
-        FROM token_stats
-        GROUP BY ALL ORDER BY runs DESC, collection
-    """)
-    charts = [
-        Chart("Runs by harness and model", "bars", by_agent, _AGENT, _COUNT),
-        Chart("Runs by collection", "bars", by_collection, ("collection",), _COUNT),
-    ]
-    return Section("Collections", charts)
+    def runs_by(*labels: str) -> Chart:
+        answer = lake.top(f"""
+            SELECT {", ".join(labels)}, count(*) AS runs
+            FROM runs
+            GROUP BY ALL ORDER BY runs DESC, {", ".join(labels)}
+        """)
+        title = f"Runs by {' and '.join(labels)}"
+        return Chart(title, "bars", answer, labels, _COUNT, link=lake.to_runs(labels))
+
+    return Section("Collections", [runs_by(*_AGENT), runs_by("collection")])
 
 
 def sizes(lake: Warehouse) -> Section:
-    measures = {"logged_tokens": "logged tokens", "n_steps": "steps", "n_tool_calls": "tool calls"}
-    return Section("Size", [histogram(lake.ask, column, name) for column, name in measures.items()])
+    charts = [
+        histogram(lake, "logged_tokens", "logged tokens", "tokens"),
+        histogram(lake, "n_steps", "steps", "steps"),
+        histogram(lake, "n_tool_calls", "tool calls", "calls"),
+    ]
+    return Section("Size", charts)
 
 
 def tokens(lake: Warehouse) -> Section:
-    sums = ",\n            ".join(
-        f"round(sum({kind}_share * logged_tokens))::BIGINT AS {kind}" for kind in KINDS
-    )
-    by_kind = lake.top(f"""
-        SELECT
-            if(grouping(model) = 1, 'All runs', coalesce(harness, 'unknown harness')
-                || ' · ' || coalesce(model, 'unknown model')) AS agent,
-            {sums}
-        FROM token_stats
-        WHERE logged_tokens > 0
-        GROUP BY GROUPING SETS ((), (harness, model))
-        ORDER BY grouping(model) DESC, sum(logged_tokens) DESC, agent
-    """)
-    table = lake.top("""
-        SELECT collection, harness, model, trajectories AS runs, logged_tokens, median_tokens,
+    answer = lake.top("""
+        SELECT collection, harness, model, trajectories AS runs, logged_tokens,
+            round_even(mean_tokens, 0)::BIGINT AS mean_tokens,
+            round_even(median_tokens, 0)::BIGINT AS median_tokens,
             trajectories_with_usage AS with_usage, input_tokens, output_tokens, cost_usd
         FROM token_stats
         ORDER BY runs DESC, collection, harness, model
     """)
-    share = Chart(
-        "Token share by kind",
-        "bars",
-        by_kind,
-        ("agent",),
-        KINDS,
-        note="What the saved text is made of.",
-        options={"share": True},
+    table = Chart(
+        "Logged tokens and reported usage",
+        "table",
+        answer,
+        note="Logged tokens are the tokenizer's count of the saved text. Input, output and cost "
+        "are what providers reported, for the runs with usage; a dash is unknown.",
         width="full",
+        link=lake.to_runs(("collection", *_AGENT)),
     )
-    note = (
-        "Logged tokens are the tokenizer's count of the saved text. Input, output and cost are "
-        "what providers reported, for the runs with usage; a dash is unknown."
-    )
-    charts = [Chart("Logged tokens and reported usage", "table", table, note=note, width="full")]
     if not lake.overview["logged_tokens"]:
-        return Section("Tokens", charts, "No run has any text, so there are no shares.")
-    return Section("Tokens", [share, *charts])
+        return Section("Tokens", [table], "No run has any text, so there are no shares.")
+    return Section("Tokens", [_mean_tokens(lake), _token_shares(lake), table])
+
+
+def _mean_tokens(lake: Warehouse) -> Chart:
+    answer = lake.top("""
+        SELECT harness, model, round_even(avg(logged_tokens), 0)::BIGINT AS mean_tokens,
+            count(*) AS runs
+        FROM runs
+        GROUP BY ALL ORDER BY runs DESC, harness, model
+    """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        filters = [equal(name, row[name]) for name in _AGENT]
+        return lake.link(filters, row["mean_tokens"], "mean_tokens")
+
+    series = {"mean_tokens": "count"}
+    note = "Logged tokens, by harness and model. Those with the most runs come first."
+    return Chart("Mean tokens per run", "bars", answer, _AGENT, series, note, link=link)
+
+
+def _token_shares(lake: Warehouse) -> Chart:
+    sums = ",\n            ".join(
+        f"round(sum({kind}_share * logged_tokens))::BIGINT AS {kind}" for kind in KINDS
+    )
+    answer = lake.top(f"""
+        SELECT
+            if(grouping(model) = 1, '{_ALL_RUNS}', coalesce(harness, 'unknown harness')
+                || ' · ' || coalesce(model, 'unknown model')) AS agent,
+            harness, model, sum(logged_tokens) AS tokens,
+            {sums}
+        FROM token_stats
+        WHERE logged_tokens > 0
+        GROUP BY GROUPING SETS ((), (harness, model))
+        ORDER BY grouping(model) DESC, tokens DESC, agent
+    """)
+
+    def link(row: Record, series: str | None) -> Link | None:
+        filters = [equal(name, row[name]) for name in _AGENT if row["agent"] != _ALL_RUNS]
+        return None if series else lake.link(filters, row["tokens"], "tokens")
+
+    note = "What the saved text is made of."
+    labels = ("agent",)
+    return Chart("Token share by kind", "bars", answer, labels, KINDS, note, "half", link, True)
 
 
 def categories(lake: Warehouse) -> Section:
@@ -109,55 +114,28 @@ def categories(lake: Warehouse) -> Section:
         WHERE category IS NOT NULL OR subcategory IS NOT NULL
         ORDER BY runs DESC, category, subcategory
     """)
+    labels = ("category", "subcategory")
+
+    def link(row: Record, series: str | None) -> Link | None:
+        # Runs with neither label are not drawn, so the branch of no category leaves them out.
+        is_unknown_branch = row["category"] is None and "subcategory" not in row
+        return lake.to_runs(labels, [known("subcategory")] * is_unknown_branch)(row, series)
+
     is_tree = len(answer.rows) <= _MOST_TILES
     chart = Chart(
         "Runs by category and subcategory",
         "tree" if is_tree else "bars",
         answer,
-        ("category", "subcategory"),
+        labels,
         _COUNT,
-        note="Area is the number of runs. Click a category to enlarge it." * is_tree,
+        note="Area is the number of runs." * is_tree,
         width="full",
+        link=link,
     )
     unknown = lake.ask("SELECT count(*) FROM runs WHERE category IS NULL AND subcategory IS NULL")
     left_out = unknown.rows[0][0]
     remark = f"Not drawn: {counted(left_out, 'run')} with no category." if left_out else ""
     return Section("Categories", [chart], remark)
-
-
-def tools(lake: Warehouse) -> Section:
-    if not lake.overview["tool_calls"]:
-        return Section("Tools", remark="No run calls a tool.")
-    labels = ("tool_name", "harness")
-    calls = lake.top("""
-        SELECT tool_name, harness, calls, calls_with_status - errors AS no_error, errors,
-            calls - calls_with_status AS status_unknown
-        FROM tool_stats
-        ORDER BY calls DESC, tool_name, harness
-    """)
-    rates = lake.top(f"""
-        SELECT tool_name, harness, round(100 * error_rate, 1) AS error_percent,
-            errors, calls - unanswered AS results, calls_with_status
-        FROM tool_stats
-        WHERE error_rate IS NOT NULL AND results >= {_FEWEST_CALLS}
-        ORDER BY error_rate DESC, results DESC, tool_name, harness
-    """)
-    series = {"no_error": "count", "errors": "bad", "status_unknown": "unknown"}
-    charts = [Chart("Calls by tool", "bars", calls, labels, series)]
-    if not rates.rows:
-        remark = f"No error rates: they need a logged status and {_FEWEST_CALLS} results of a tool."
-        return Section("Tools", charts, remark)
-    chart = Chart(
-        "Error rate by tool",
-        "bars",
-        rates,
-        labels,
-        {"error_percent": "bad"},
-        note=f"Errors over results, for tools with {_FEWEST_CALLS} or more. "
-        "A lower bound where a status is unknown.",
-        options={"suffix": "%"},
-    )
-    return Section("Tools", [*charts, chart])
 
 
 def skills(lake: Warehouse) -> Section:
@@ -175,15 +153,19 @@ def skills(lake: Warehouse) -> Section:
         WHERE target_skill IS NOT NULL
         GROUP BY ALL ORDER BY variant DESC, count(*) DESC, harness, model
     """)
+    labels, flag = (*_AGENT, "variant"), "target_skill_invoked"
+    parts = {"invoked": equal(flag, True), "not_invoked": equal(flag, False)}
+    title = "Runs that invoke each skill"
     charts = [
-        Chart("Runs that invoke each skill", "bars", used, ("skill",), _COUNT),
+        Chart(title, "bars", used, ("skill",), _COUNT, link=lake.to_runs(["skill"])),
         Chart(
             "Use of the task's target skill",
             "bars",
             targeted,
-            (*_AGENT, "variant"),
+            labels,
             {"invoked": "count", "not_invoked": "count-light"},
             note="Runs whose task was built around a skill.",
+            link=lake.to_runs(labels, [known(flag)], parts),
         ),
     ]
     remark = "" if used.rows else "No run invokes a skill."
@@ -193,21 +175,7 @@ def skills(lake: Warehouse) -> Section:
 def outcomes(lake: Warehouse) -> Section:
     charts, remark = [], ""
     if lake.overview["failures"]:
-        percent = expand(
-            "{{ unless_only_successes('round(100 * succeeded / count(*), 1)', 'success::int') }}"
-        )
-        answer = lake.top(f"""
-            SELECT harness, model,
-                count(*) FILTER (success) AS succeeded,
-                count(*) FILTER (NOT success) AS failed,
-                {percent} AS success_percent
-            FROM runs
-            WHERE success IS NOT NULL
-            GROUP BY ALL ORDER BY count(*) DESC, harness, model
-        """)
-        series = {"succeeded": "count", "failed": "bad"}
-        note = "Runs whose outcome is known."
-        charts.append(Chart("Outcomes by harness and model", "bars", answer, _AGENT, series, note))
+        charts.append(_outcomes_by_agent(lake))
     elif successes := lake.overview["successes"]:
         remark = (
             f"No failure is recorded, and {counted(successes, 'run')} "
@@ -222,7 +190,35 @@ def outcomes(lake: Warehouse) -> Section:
         GROUP BY ALL ORDER BY runs DESC, harness_error
     """)
     if errors.rows:
-        note = "Runs that met a timeout or the like."
-        series = {"runs": "bad"}
-        charts.append(Chart("Harness errors", "bars", errors, ("harness_error",), series, note))
+        labels, note = ("harness_error",), "Runs that met a timeout or the like."
+        link = lake.to_runs(labels)
+        charts += [
+            Chart("Harness errors", "bars", errors, labels, {"runs": "bad"}, note, link=link)
+        ]
     return Section("Outcomes", charts, remark)
+
+
+def _outcomes_by_agent(lake: Warehouse) -> Chart:
+    percent = expand(
+        "{{ unless_only_successes('round(100 * succeeded / count(*), 1)', 'success::int') }}"
+    )
+    answer = lake.top(f"""
+        SELECT harness, model, count(*) AS runs,
+            count(*) FILTER (success) AS succeeded,
+            count(*) FILTER (NOT success) AS failed,
+            {percent} AS success_percent
+        FROM runs
+        WHERE success IS NOT NULL
+        GROUP BY ALL ORDER BY runs DESC, harness, model
+    """)
+    parts = {"succeeded": equal("success", True), "failed": equal("success", False)}
+    return Chart(
+        "Outcomes by harness and model",
+        "bars",
+        answer,
+        _AGENT,
+        {"succeeded": "count", "failed": "bad"},
+        note="Runs whose outcome is known.",
+        link=lake.to_runs(_AGENT, [known("success")], parts),
+        bar_text="{succeeded} of {runs}",
+    )

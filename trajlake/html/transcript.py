@@ -8,7 +8,8 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from trajlake.errors import UsageError
-from trajlake.html.charts import KINDS, Chart, ask
+from trajlake.html.charts import KINDS, Chart, ask, on_one_scale
+from trajlake.html.links import Link
 from trajlake.html.page import write_page
 from trajlake.html.timeline import Block, Item, arrange, link_subagents
 from trajlake.lake.snapshot import sql_string
@@ -88,6 +89,10 @@ class Transcript:
 
 def write_transcript(connection: DuckDBPyConnection, ids: list[str], path: Path) -> None:
     """Write the trajectory with this full id, or two of them side by side."""
+    write_page(path, "transcript", **transcript_context(connection, ids))
+
+
+def transcript_context(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, Any]:
     if len(ids) not in (1, 2):
         raise UsageError(f"a transcript shows one or two trajectories, not {len(ids)}")
     rows = _family(connection, ids)
@@ -118,7 +123,11 @@ def write_transcript(connection: DuckDBPyConnection, ids: list[str], path: Path)
         sides[side] = top = reading(side, trajectory_id)
         top.chart = _tokens_by_step(connection, top) if top.steps else None
         top.subagents = [reading(side, below) for below in _descendants(trajectory_id, children)]
-    write_page(path, "transcript", sides=sides, facts=FACTS, figures=FIGURES)
+    charted = [side for side in sides.values() if side.chart]
+    charts = on_one_scale([side.chart for side in charted if side.chart])
+    for top, chart in zip(charted, charts, strict=True):
+        top.chart = chart
+    return {"sides": sides, "facts": FACTS, "figures": FIGURES}
 
 
 def _descendants(trajectory_id: str, children: dict[str, list[str]]) -> list[str]:
@@ -182,10 +191,6 @@ def _tokens_by_step(connection: DuckDBPyConnection, reading: Transcript) -> Char
         ("step",),
         KINDS,
         note="Logged tokens of each response and its tool results. Click a bar to go to its step.",
-        options={
-            "x_title": "step",
-            "y_title": "tokens",
-            "jump": f"{reading.anchor}-step-",
-            "scale_group": "steps",
-        },
+        link=lambda row, series: None if series else Link(f"#{reading.anchor}-step-{row['step']}"),
+        axis="step",
     )

@@ -1,0 +1,32 @@
+"""Where a figure leads. A page that is written to a file has no links to runs."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ANNOTATION = "annotation."  # starts the name of a filter, or a column, that is an annotation
+
+
+class Filter(NamedTuple):
+    """A parameter of a URL that narrows the runs. serve/fields.py has the names."""
+
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """`measure` names the total on the linked list of runs that equals `figure`."""
+
+    href: str
+    measure: str = ""
+    figure: float | None = None
+
+
+def equal(field: str, value: object) -> Filter:
+    if value is None:
+        return Filter("unknown", field)
+    return Filter(field, str(value).lower() if isinstance(value, bool) else str(value))
+
+
+def known(field: str) -> Filter:
+    return Filter("known", field)
