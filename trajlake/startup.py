@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
@@ -21,3 +22,12 @@ def collect_garbage_rarely() -> None:
     """Rows, manifests and modules hold no garbage, and scanning them took a tenth of the time."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # Python would scan them once more as it ends
+
+
+def reuse_freed_memory() -> None:
+    """Call it before pyarrow is imported.
+
+    Arrow's allocator hands freed memory straight back to the system, which must zero it again for
+    the next batch. That took a fifth of an export's time.
+    """
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # milliseconds

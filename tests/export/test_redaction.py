@@ -3,6 +3,7 @@
 import json
 import re
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from tests.export.runs import assistant, call, export, lake_of, result, rows, th
 from tests.export.test_selection import atif
 from trajlake.errors import UsageError
 from trajlake.transforms.export.redaction.custom import CustomRules
+from trajlake.transforms.export.redaction.hints import Hint, matching
 from trajlake.transforms.export.redaction.redactor import Redactor
 
 RANDOM = "q7Zx2Lm9Vb4Nk8Rt1Yp5Hs3Wd6Fg0Jc" * 3
@@ -155,6 +157,13 @@ PIECES = st.lists(st.sampled_from([*'"\\\n :=@n', "password", "a@b.org", "/home/
 def test_json_stays_json(value):
     text = Redactor().text(json.dumps(value))
     assert isinstance(json.loads(text), dict)
+
+
+@pytest.mark.parametrize("pattern", ["", "ab", "a$", "^b", r"a\s*b", r"\sb", "[^a]é"])
+@given(texts=st.lists(st.none() | st.text("abé \n", max_size=4), max_size=6))
+def test_a_hint_picks_the_texts_that_match_on_their_own(pattern, texts):
+    array = pa.array(["ab", *texts], pa.string())[1:]
+    assert Hint(pattern).rows(array) == matching(array, f"(?m){pattern}")
 
 
 def test_placeholders_tell_values_apart_and_depend_on_the_key():

@@ -10,7 +10,7 @@ import typer
 
 from trajlake.cli.output import print_error
 from trajlake.errors import TrajlakeError, UsageError, cause_of
-from trajlake.startup import collect_garbage_rarely, go_without_pandas
+from trajlake.startup import collect_garbage_rarely, go_without_pandas, reuse_freed_memory
 from trajlake.warehouse.interrupts import interrupt_queries_on_ctrl_c
 
 # Each is a module here, whose `command` is a function or, for a group, a Typer.
@@ -68,6 +68,8 @@ def main(arguments: list[str] | None = None) -> None:
         interrupt_queries_on_ctrl_c()
         if not any(each.startswith("--dask") for each in arguments):  # Dask compares packages
             go_without_pandas()
+        if arguments[:1] == ["export"]:
+            reuse_freed_memory()
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
         _run(build_app(named or COMMANDS), arguments)

@@ -176,16 +176,18 @@ class LakeReader:
             "(part BIGINT, position BIGINT, row_key BIGINT, bytes BIGINT)"
         )
         parts: list[tuple[str, int]] = []
+        places = []
         for file in self._snapshot.manifest.files_of(table):
-            places = []
             with self._open(file.path) as stored:
                 for group in range(stored.num_row_groups):
-                    keys = pc.unique(stored.read_row_group(group, ["row_key"])["row_key"])
+                    rows = stored.read_row_group(group, ["row_key"], use_threads=False)
+                    keys = pc.unique(rows["row_key"])
                     columns = [pa.repeat(len(parts), len(keys)), pa.array(range(len(keys))), keys]
                     size = stored.metadata.row_group(group).total_byte_size // max(1, len(keys))
                     columns.append(pa.repeat(size, len(keys)))
                     places.append(pa.table(columns, ["part", "position", "row_key", "bytes"]))
                     parts.append((file.path, group))
+        if places:
             self._connection.from_arrow(pa.concat_tables(places)).insert_into(f"export_{table}_at")
         return parts
 

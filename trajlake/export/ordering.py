@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from trajlake.transforms.export.batch import Batch, offsets
+from trajlake.transforms.export.batch import Batch, offsets, whole
 
 RANGE_BYTES = 32 << 20
 _BATCH_BYTES = 8 << 20
@@ -83,7 +83,7 @@ def _packed(batch: Batch) -> pa.RecordBatch:
     """One row for each trajectory, with its events and steps as lists."""
 
     def structs(table: pa.Table) -> pa.StructArray:
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [whole(column) for column in table.columns]
         return pa.StructArray.from_arrays(columns, table.column_names)
 
     def lists(table: pa.Table, counts: list[int]) -> pa.ListArray:

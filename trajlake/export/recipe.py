@@ -13,7 +13,6 @@ import tomli_w
 import xxhash
 
 from trajlake.errors import TrajlakeError, UsageError, cause_of
-from trajlake.export.model_files import model_files
 from trajlake.export.options import OF_ONE_CALL, ExportOptions, flag_of
 from trajlake.export.published import (
     HIDDEN_PATH,
@@ -181,6 +180,8 @@ def _lake_hash(manifest: Manifest) -> str:
 def _input_hashes(options: ExportOptions) -> dict[str, str]:
     hashes = {name: _sha256(path) for name, path in input_files(options)}
     if model := options.chat_template:
+        from trajlake.export.model_files import model_files  # it imports Jinja
+
         try:
             files = model_files(model)
         except Exception as error:  # the Hub's client has errors of its own

@@ -20,7 +20,6 @@ from trajlake.export.recipe import MadeFrom, write_recipe
 from trajlake.export.redacting import learn_from_relatives, redactor_for
 from trajlake.export.selection import Selection, left_out_counts, nothing_left
 from trajlake.export.tables import Appender, count
-from trajlake.export.training import PreferenceWriter, SftWriter
 from trajlake.export.writers import AtifWriter, Job, ParquetWriter, Writer
 from trajlake.lake.integrity import verify
 from trajlake.lake.snapshot import Snapshot, open_snapshot
@@ -29,12 +28,6 @@ from trajlake.warehouse.models import built_in_models
 
 _DUCKDB_MEMORY = "384MB"  # beyond this it spills into the scratch folder
 _DUCKDB_THREADS = 2  # each needs its own share of that memory
-_WRITERS: dict[str, Callable[[Job], Writer]] = {
-    "parquet": ParquetWriter,
-    "sft": SftWriter,
-    "preferences": PreferenceWriter,
-    "atif": AtifWriter,
-}
 
 
 def run_export(options: ExportOptions, made_from: MadeFrom | None = None) -> ExportSummary:
@@ -74,7 +67,7 @@ def _fill(snapshot: Snapshot, job: Job, made_from: MadeFrom) -> ExportSummary:
     selection.choose()
     summary = ExportSummary(options.out, warnings=selection.warnings, stages=selection.stages)
     job.redact = redactor.text if redactor else str
-    writer = _WRITERS[options.kind](job)
+    writer = _writer(job)
     reader = LakeReader(snapshot, connection)
     if redactor is not None:
         learn_from_relatives(redactor, reader, connection)
@@ -114,6 +107,15 @@ def _fill(snapshot: Snapshot, job: Job, made_from: MadeFrom) -> ExportSummary:
     summary.warnings += made_from.differences(again)
     write_card(job, snapshot.manifest, summary, configurations, job.redact)
     return summary
+
+
+def _writer(job: Job) -> Writer:
+    kind = job.options.kind
+    if kind in ("parquet", "atif"):
+        return ParquetWriter(job) if kind == "parquet" else AtifWriter(job)
+    from trajlake.export.training import PreferenceWriter, SftWriter  # slow to import
+
+    return SftWriter(job) if kind == "sft" else PreferenceWriter(job)
 
 
 def _write_left_out(

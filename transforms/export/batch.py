@@ -54,3 +54,8 @@ class Inexpressible(ValueError):
 
 def offsets(counts: list[int]) -> list[int]:
     return [0, *accumulate(counts)]
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

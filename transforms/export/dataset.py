@@ -1,16 +1,14 @@
 """The unified dataset: one row per trajectory. Python finds positions; Arrow copies text."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajlake.transforms.export.batch import CONTEXT_COLUMNS, Batch, offsets
-from trajlake.transforms.export.messages import (
-    message_numbers,
-)
+from trajlake.transforms.export.batch import CONTEXT_COLUMNS, Batch, offsets, whole
+from trajlake.transforms.export.messages import message_numbers
 from trajlake.transforms.schema.columns import TEST_LISTS
 from trajlake.transforms.schema.export_keys import (
     BLOCK_SEPARATOR,
@@ -29,31 +27,18 @@ _TRAJECTORY_COLUMNS = ["trajectory_id", "harness", "model"]
 
 def nested_table(batch: Batch) -> pa.Table:
     """The trajectories with `messages`, and the `events` and `steps` that make them lossless."""
-    events = {name: _whole(batch.events[name]) for name in batch.events.column_names}
-    kinds, indexes = events["kind"].to_pylist(), events["message_index"].to_pylist()
-    numbers: list[int | None] = []
-    members: list[list[int]] = []  # the events of each message
-    message_offsets = [0]
-    for start, end in pairwise(offsets(batch.event_counts)):
-        own = message_numbers(kinds[start:end], indexes[start:end])
-        messages: dict[int, list[int]] = {}
-        for position, number in enumerate(own, start):
-            if number is not None:
-                messages.setdefault(number, []).append(position)
-        numbers += own
-        members += messages.values()
-        message_offsets.append(len(members))
-
-    wrapped = _wrapped_arguments(events["text"], kinds)
+    events = {name: whole(batch.events[name]) for name in batch.events.column_names}
+    numbers, message_offsets, members = _message_layout(events, batch.event_counts)
+    wrapped = _wrapped_arguments(events)
     details = {
-        "message": pa.array(numbers, pa.int32()),
+        "message": numbers,
         "length": pc.utf8_length(events["text"]),
-        "is_free_text": pa.array([at in wrapped for at in range(len(kinds))], pa.bool_()),
+        "is_free_text": wrapped.is_valid(),
     } | {name: events[name] for name in _EVENT_DETAILS}
     steps = batch.steps.drop_columns(_TRAJECTORY_COLUMNS)
-    step_fields = {name: _whole(steps[name]) for name in steps.column_names}
+    step_fields = {name: whole(steps[name]) for name in steps.column_names}
     columns = {
-        "messages": _lists(message_offsets, _messages(events, kinds, members, wrapped)),
+        "messages": _lists(message_offsets, _messages(events, members, wrapped)),
         "events": _lists(offsets(batch.event_counts), _struct(details)),
         "steps": _lists(offsets(batch.step_counts), _struct(step_fields)),
         "verifier_tests": _lists(offsets(_test_counts(batch)), _struct(_test_fields(batch))),
@@ -83,7 +68,7 @@ def _test_counts(batch: Batch) -> list[int]:
 
 def _test_fields(batch: Batch) -> dict[str, pa.Array]:
     rows = batch.trajectories
-    return {name: _whole(rows[column]).flatten() for name, column in TEST_LISTS.items()}
+    return {name: whole(rows[column]).flatten() for name, column in TEST_LISTS.items()}
 
 
 def _tool_calls(batch: Batch) -> pa.Table:
@@ -107,44 +92,51 @@ def _tool_calls(batch: Batch) -> pa.Table:
     )
 
 
-def _messages(
-    events: dict[str, pa.Array], kinds: list[str], members: list[list[int]], wrapped: dict[int, str]
-) -> pa.Array:
+def _message_layout(
+    events: dict[str, pa.Array], counts: list[int]
+) -> tuple[pa.Array, list[int], pa.ListArray]:
+    """Each event's message number, each trajectory's first message, and each message's events."""
+    kinds, indexes = events["kind"].to_pylist(), events["message_index"].to_pylist()
+    numbers: list[int | None] = []
+    firsts, shifts = [0], list[int]()
+    for start, end in pairwise(offsets(counts)):
+        own = message_numbers(kinds[start:end], indexes[start:end])
+        numbers += own
+        shifts += [firsts[-1]] * len(own)
+        firsts.append(firsts[-1] + len(set(own) - {None}))
+    in_trajectory = pa.array(numbers, pa.int32())
+    in_batch = pc.add(in_trajectory, pa.array(shifts, pa.int32()))
+    order = pc.sort_indices(in_batch)[: len(numbers) - in_batch.null_count]  # nulls sort last
+    ends = pc.run_end_encode(in_batch.take(order)).run_ends
+    return in_trajectory, firsts, pa.ListArray.from_arrays(_from_zero(ends), order)
+
+
+def _messages(events: dict[str, pa.Array], members: pa.ListArray, wrapped: pa.Array) -> pa.Array:
     text = events["text"]
-    has_text = text.is_valid().to_pylist()
 
-    def of_kinds(*wanted: str) -> list[list[int]]:
-        return [[at for at in message if kinds[at] in wanted] for message in members]
+    def is_of(*kinds: str) -> pa.Array:
+        return pc.is_in(events["kind"], pa.array(kinds, pa.string()))
 
-    def joined(blocks: list[list[int]]) -> pa.Array:
-        blocks = [[at for at in each if has_text[at]] for each in blocks]
-        if all(len(each) < 2 for each in blocks):
-            return text.take(_positions([each[0] if each else None for each in blocks]))
-        texts = text.take(_positions(list(chain.from_iterable(blocks))))
-        return pc.binary_join(_grouped(blocks, texts), BLOCK_SEPARATOR)
+    def joined(*kinds: str) -> pa.Array:
+        blocks = _filtered(members, pc.and_(is_of(*kinds), text.is_valid()))
+        return pc.binary_join(_with_values(blocks, text.take(blocks.values)), BLOCK_SEPARATOR)
 
-    calls = of_kinds("tool_call")
-    called = list(chain.from_iterable(calls))
-    call_positions = _positions(called)
-    arguments = text.take(call_positions)
-    if wrapped:
-        arguments = pc.coalesce(pa.array(map(wrapped.get, called), pa.string()), arguments)
+    calls = _filtered(members, is_of("tool_call"))
     call_fields = {
-        "id": events["tool_call_id"].take(call_positions),
-        "name": events["tool_name"].take(call_positions),
-        "arguments": arguments,
+        "id": events["tool_call_id"].take(calls.values),
+        "name": events["tool_name"].take(calls.values),
+        "arguments": pc.coalesce(wrapped.take(calls.values), text.take(calls.values)),
     }
-    firsts = _positions([message[0] for message in members])
-    first_kinds = [kinds[message[0]] for message in members]
-    is_response = pa.array([kind in MODEL_KINDS for kind in first_kinds], pa.bool_())
-    results = _positions([m[0] if kinds[m[0]] == "tool_result" else None for m in members])
+    firsts = pc.list_element(members, 0)
+    is_response = is_of(*MODEL_KINDS).take(firsts)
+    results = pc.if_else(is_of("tool_result").take(firsts), firsts, None)
     return _struct(
         {
             "role": pc.if_else(is_response, "assistant", events["role"].take(firsts)),
             "kind": pc.if_else(is_response, "message", events["kind"].take(firsts)),
-            "content": joined(of_kinds("system", "prompt", "context", "message", "tool_result")),
-            "reasoning": joined(of_kinds("reasoning")),
-            "tool_calls": _grouped(calls, _struct(call_fields)),
+            "content": joined("system", "prompt", "context", "message", "tool_result"),
+            "reasoning": joined("reasoning"),
+            "tool_calls": _with_values(calls, _struct(call_fields)),
             "tool_call_id": events["tool_call_id"].take(results),
             "name": events["tool_name"].take(results),
             "is_error": events["is_error"].take(results),
@@ -155,24 +147,33 @@ def _messages(
     )
 
 
-def _wrapped_arguments(text: pa.Array, kinds: list[str]) -> dict[int, str]:
-    """JSON for each call, by position, whose logged arguments are not JSON."""
-    calls = [at for at, kind in enumerate(kinds) if kind == "tool_call"]
-    wrapped = {}
-    for at, arguments in zip(calls, text.take(_positions(calls)).to_pylist(), strict=True):
+def _wrapped_arguments(events: dict[str, pa.Array]) -> pa.Array:
+    """JSON for each call whose logged arguments are not JSON, and null for all other events."""
+    text = events["text"]
+    calls = pc.indices_nonzero(pc.and_(pc.equal(events["kind"], "tool_call"), text.is_valid()))
+    wrapped: list[str | None] = [None] * len(text)
+    for at, arguments in zip(calls.to_pylist(), text.take(calls).to_pylist(), strict=True):
         try:
-            if arguments is not None:
-                orjson.loads(arguments)
+            orjson.loads(arguments)
         except orjson.JSONDecodeError:
             wrapped[at] = dumps({FREE_TEXT_KEY: arguments})
-    return wrapped
+    return pa.array(wrapped, pa.string())
 
 
-def _grouped(groups: list[list[int]], values: pa.Array) -> pa.Array:
-    """The values in lists as long as the groups; null for an empty group."""
-    starts = pa.array(offsets([len(group) for group in groups]), pa.int32())
-    is_empty = pa.array([not group for group in groups], pa.bool_())
-    return pa.ListArray.from_arrays(starts, values, mask=is_empty)
+def _filtered(members: pa.ListArray, is_wanted: pa.Array) -> pa.ListArray:
+    """Each message's events for which `is_wanted` is true."""
+    stays = is_wanted.take(members.values)
+    starts = _from_zero(pc.cumulative_sum(stays.cast(pa.int32()))).take(members.offsets)
+    return pa.ListArray.from_arrays(starts, members.values.filter(stays))
+
+
+def _with_values(lists: pa.ListArray, values: pa.Array) -> pa.Array:
+    """The values in lists of the same lengths; null for an empty list."""
+    return pa.ListArray.from_arrays(lists.offsets, values, mask=pc.equal(lists.value_lengths(), 0))
+
+
+def _from_zero(ends: pa.Array) -> pa.Array:
+    return pa.concat_arrays([pa.array([0], pa.int32()), ends])
 
 
 def _lists(starts: list[int], values: pa.Array) -> pa.Array:
@@ -185,7 +186,3 @@ def _struct(fields: dict[str, pa.Array]) -> pa.Array:
 
 def _positions(positions: Sequence[int | None]) -> pa.Array:
     return pa.array(positions, pa.int64())
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

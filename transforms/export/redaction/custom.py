@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajlake.transforms.export.redaction.pieces import matching
+from trajlake.transforms.export.redaction.hints import matching
 from trajlake.transforms.export.redaction.values import Span
 
 CUSTOM = "custom"

@@ -8,20 +8,22 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajlake.transforms.export.redaction.pieces import Piece, matching
+from trajlake.transforms.export.redaction.hints import Hint
+from trajlake.transforms.export.redaction.pieces import Piece, hint_for
 from trajlake.transforms.export.redaction.rules import Rule
 from trajlake.transforms.export.redaction.values import Span
 
 COLOUR_CODE = r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e)|\^\[)(?:\[[0-9;?]*[A-Za-z]|\(B)"
-_COLOUR_CODE = re.compile(COLOUR_CODE.replace(r"\\+", r"\\{1,8}"))
+# Python skips ahead quickly only if each alternative starts with a plain character.
+_COLOUR_CODE = re.compile(COLOUR_CODE.replace(r"\\+", r"\\\\{0,7}"))
 
 
 class Finder:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
+        self._rules = [(rule, Hint(rule.hint)) for rule in rules]
         hints = "|".join(f"(?:{rule.hint})" for rule in rules)
         # Shorter counts keep RE2's automaton small. The exact hints are applied afterwards.
-        self.hint = f"(?m:{COLOUR_CODE}|{hints})".replace("{10,}", "{3,}")
+        self.hint = hint_for(f"{COLOUR_CODE}|{hints}".replace("{10,}", "{3,}"))
 
     def spans(self, pieces: Sequence[Piece]) -> dict[int, list[Span]]:
         """By the piece's position. Spans may overlap."""
@@ -37,7 +39,7 @@ class Finder:
     def _search(self, texts: list[str]) -> Iterator[tuple[int, Span]]:
         split = pc.split_pattern(pa.array(texts, pa.large_string()), "\n")
         lines = split.flatten()
-        numbers = pc.indices_nonzero(pc.match_substring_regex(lines, self.hint))
+        numbers = pa.array(self.hint.rows(lines), pa.int64())
         if not len(numbers):
             return
         sizes = pc.add(pc.utf8_length(lines), 1)
@@ -47,8 +49,8 @@ class Finder:
         shifts = pc.subtract(starts.take(numbers), text_starts).to_pylist()
         suspects = lines.take(numbers)
         owners, suspect_lines = parents.to_pylist(), suspects.to_pylist()
-        for rule in self._rules:
-            hinted = matching(suspects, rule.hint)
+        for rule, hint in self._rules:
+            hinted = hint.rows(suspects)
             if rule.is_multi_line:
                 for owner in {owners[at] for at in hinted}:
                     yield from ((owner, span) for span in rule.find(texts[owner]))

@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trajlake.transforms.export.redaction.assignments import NAME_END
+from trajlake.transforms.export.redaction.hints import Hint, matching
 from trajlake.transforms.values.jsonio import dumps
 
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"  # a JSON escape like these can hide a hint
@@ -29,21 +29,20 @@ class Piece(NamedTuple):
 Change: TypeAlias = Callable[[list[Piece]], list[str]]
 
 
-def matching(texts: pa.Array, pattern: str) -> list[int]:
-    found: list[int] = pc.indices_nonzero(pc.match_substring_regex(texts, pattern)).to_pylist()
-    return found
+def hint_for(pattern: str) -> Hint:
+    """Picks the texts that match the RE2 pattern, and those that may match once JSON is opened."""
+    return Hint(f"{_NEEDLESS_ESCAPE}|{pattern}")
 
 
-def rewritten(texts: pa.Array, hint: str, change: Change) -> dict[int, str]:
-    """The texts that `change` alters, by row. It only sees pieces that match the RE2 `hint`."""
-    hint = f"{_NEEDLESS_ESCAPE}|{hint}"
-    rows = matching(texts, hint)
+def rewritten(texts: pa.Array, hint: Hint, change: Change) -> dict[int, str]:
+    """The texts that `change` alters, by row. It only sees pieces that `hint` picks."""
+    rows = hint.rows(texts)
     suspects = texts.take(pa.array(rows, pa.int64())).to_pylist()
     changed = _changed(list(map(Piece, suspects, rows)), hint, change)
     return {rows[at]: text for at, text in changed.items()}
 
 
-def _changed(pieces: list[Piece], hint: str, change: Change) -> dict[int, str]:
+def _changed(pieces: list[Piece], hint: Hint, change: Change) -> dict[int, str]:
     plain, documents = list[int](), list[int]()
     for at, piece in enumerate(pieces):
         (documents if _is_json(piece.text) else plain).append(at)
@@ -55,7 +54,7 @@ def _changed(pieces: list[Piece], hint: str, change: Change) -> dict[int, str]:
     return changed
 
 
-def _changed_documents(documents: list[Piece], hint: str, change: Change) -> dict[int, str]:
+def _changed_documents(documents: list[Piece], hint: Hint, change: Change) -> dict[int, str]:
     """The strings of all documents go through RE2 together, which is far quicker than a loop."""
     parts = [_STRING.split(each.text) for each in documents]  # a string at each odd position
     firsts, literals, gaps = [], list[str](), list[str]()  # a gap follows each string
@@ -66,7 +65,7 @@ def _changed_documents(documents: list[Piece], hint: str, change: Change) -> dic
     strings = orjson.loads(f"[{','.join(literals)}]")
     array = pa.array(strings, pa.large_string())
     labels = dict(filter(None, (_label(at, strings, gaps) for at in matching(array, _LABEL))))
-    chosen = sorted({*matching(array, hint), *labels})
+    chosen = sorted({*hint.rows(array), *labels})
     owners = [bisect_right(firsts, at) - 1 for at in chosen]
     pieces = [
         Piece(strings[at], documents[owner].row, labels.get(at, ""))

@@ -68,7 +68,7 @@ class KnownValues:
                 yield at
 
 
-def hint_of(runs: Iterable[KnownValues]) -> str | None:
+def pattern_of(runs: Iterable[KnownValues]) -> str | None:
     """An RE2 pattern for texts that may hold one of the values, however it is escaped."""
     anchors = {
         max(re.findall("[A-Za-z0-9]+", spelling), key=len, default="")[:16]

@@ -12,8 +12,8 @@ from trajlake.transforms.export.batch import Batch
 from trajlake.transforms.export.redaction.columns import TextColumns
 from trajlake.transforms.export.redaction.custom import CUSTOM, CustomRules
 from trajlake.transforms.export.redaction.finder import Finder
-from trajlake.transforms.export.redaction.pieces import Piece, rewritten
-from trajlake.transforms.export.redaction.recurrence import KnownValues, hint_of
+from trajlake.transforms.export.redaction.pieces import Piece, hint_for, rewritten
+from trajlake.transforms.export.redaction.recurrence import KnownValues, pattern_of
 from trajlake.transforms.export.redaction.rules import Rule, load_rules
 from trajlake.transforms.export.redaction.values import KINDS, PREFIX, Span
 
@@ -32,6 +32,8 @@ class Redactor:
         self._key = hashlib.blake2b(key).digest()
         self._finder = Finder(load_rules() if rules is None else rules)
         self._custom = custom or CustomRules()
+        # The user's patterns have no hint that also holds for escaped text, so they read all.
+        self._hint = hint_for("") if self._custom.patterns else self._finder.hint
         self._learned = defaultdict[str, KnownValues](KnownValues)  # by root id
         self.counts = Counter(dict.fromkeys(_ORDER if self._custom.patterns else KINDS, 0))
 
@@ -52,23 +54,21 @@ class Redactor:
         return list(table["text"].to_pylist())
 
     def text(self, text: str) -> str:
-        """For a few texts only: each call compiles the RE2 patterns."""
         return self.texts([text])[0] if text else text
 
     def _redacted(self, columns: TextColumns) -> list[pa.Table]:
         known = defaultdict[str, KnownValues](KnownValues)
         known |= {root: self._learned[root] for root in columns.roots if root in self._learned}
         columns.change(self._first_pass(columns, known))
-        if (hint := hint_of(known.values())) is not None:
-            columns.change(rewritten(columns.texts, hint, partial(self._recurring, columns, known)))
+        if (pattern := pattern_of(known.values())) is not None:
+            change = partial(self._recurring, columns, known)
+            columns.change(rewritten(columns.texts, hint_for(pattern), change))
         return columns.tables()
 
     def _first_pass(
         self, columns: TextColumns, known: defaultdict[str, KnownValues]
     ) -> dict[int, str]:
-        # The user's patterns have no hint that also holds for escaped text, so they read all.
-        hint = "" if self._custom.patterns else self._finder.hint
-        return rewritten(columns.texts, hint, partial(self._by_rules, columns, known))
+        return rewritten(columns.texts, self._hint, partial(self._by_rules, columns, known))
 
     def _by_rules(
         self, columns: TextColumns, known: defaultdict[str, KnownValues], pieces: list[Piece]
