@@ -97,6 +97,12 @@ CODES = {
         "else.",
         "If the log holds them, run `trajlake inspect FILE`, which proposes a mapping.",
     ),
+    "run_split": WarningCode(
+        "A run is saved as a file for each event, and one of those files was read as a whole run. "
+        "Runs and turns are too many.",
+        "Put each run's files in a folder named `events`, ingest the folder and not its files, "
+        "and `trajlake forget` the old paths.",
+    ),
     "runs_unread": WarningCode(
         "A document seems to hold a run for each of several tasks, but gave one run.",
         "Write each entry of that list as a line of a JSONL file, and ingest that.",

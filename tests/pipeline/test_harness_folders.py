@@ -88,3 +88,15 @@ def test_subagents_and_forks_find_their_origin(lake):
         WHERE child.harness <> 'pi'
     """
     assert dict(query(lake, sql)) == {"inner": "outer", "outer": "top", "child": ROOT, "fork": ROOT}
+
+
+def test_event_files_are_one_run_in_a_folder_of_any_name_or_else_warn(tmp_path):
+    events = [message("Why?", "user"), message("So.", "agent"), message("Indeed.", "agent")]
+    numbered = [message("Who?", "user"), message("Me.", "agent")]
+    files = {f"case-a/event-{i:05}-x.json": each for i, each in enumerate(events)}
+    files |= {f"case-b/{i}.json": each for i, each in enumerate(numbered)}
+    ingest(write(tmp_path / "logs", files), tmp_path / "lake")
+    sql = """
+        SELECT n_events, code FROM trajectories LEFT JOIN warnings USING (trajectory_id) ORDER BY 1
+    """
+    assert query(tmp_path / "lake", sql) == [(1, "run_split"), (1, "run_split"), (3, None)]

@@ -139,3 +139,20 @@ def test_a_warning_about_the_lake_is_raised_once(tmp_path):
     [warning] = ingest(write(tmp_path / "a.jsonl", [labelled]), lake).warnings
     assert ingest(write(tmp_path / "b.jsonl", [chat("b")]), lake).warnings == []
     assert query(lake, "FROM warnings") == [(None, None, "no_category", warning)]
+
+
+def test_an_example_in_documentation_or_code_is_not_a_run(tmp_path):
+    example = chat("example")
+    logs = tmp_path / "logs"
+    for name, text in {
+        "README": f"Each line is like this:\n{json.dumps(example)}\n",
+        "RESULTS.md": f"# Format\n\n```json\n{json.dumps(example, indent=2)}\n```\n",
+        "list.md": f"[![badge](b.svg)](x)\n\n```json\n{json.dumps([example], indent=2)}\n```\n",
+        "make.py": f"ROWS = [\n    {json.dumps(example)}\n]\n",
+    }.items():
+        write(logs / name, text.encode())
+    write(logs / "misnamed.md", [chat("misnamed")])
+    write(logs / "console.txt", b"Starting.\n" + json.dumps(chat("console")).encode())
+    summary = ingest(logs, tmp_path / "lake")
+    assert (summary.trajectories, summary.skipped_files, summary.rejects) == (2, 4, 1)
+    assert ingest(logs / "README", tmp_path / "named").trajectories == 1

@@ -1,8 +1,9 @@
 """Looks at the start of a source file and says how to read it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO
 
 from trajlake.sources.source import Source, file_stem
@@ -22,6 +23,10 @@ NO_PROSE = "JSON in no known format, with next to no text"  # such as settings o
 UNOPENED_ARCHIVE = "an archive, which is read only with a suffix such as .zip or .tar.gz"
 UNKNOWN_TABLE = "a table with messages in no known format"
 OTHER_TABLE = "a table with no conversation as JSON in a cell"  # such as scores or a taxonomy
+_DOCUMENTATION_OR_CODE = re.compile(
+    r"readme(\.txt)?|.*\.(mdx?|markdown|rst|adoc|tex|html?|py|[jt]sx?|sh|go|rs|java|rb|ya?ml|toml)",
+    re.IGNORECASE,
+)
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _PROSE_SAMPLE = 20  # records
 _NOTE_CHARACTERS = 500  # a file in a folder with less prose is a note, such as a to-do list
@@ -60,6 +65,12 @@ def probe_file(content: Content, stream: BinaryIO, source: Source, info: SourceI
         if layout is None:
             return Probe(nothing, NOT_JSON)
         records = read_records(stream, layout)
+        if not source.is_named and _DOCUMENTATION_OR_CODE.fullmatch(info.file_name):
+            # A README often quotes a record as an example, and that must not count as a run.
+            first = next(records, None)
+            if not isinstance(first, Record):
+                return Probe(nothing, NOT_JSON)
+            records = chain([first], records)
     found, records = detect(records, info)
     if not found.is_readable and not (source.size and is_release_file(info.file_name)):
         if unknown:

@@ -29,7 +29,8 @@ from trajlake.transforms.values.scalars import (
     as_object,
 )
 
-_EVENT_FILE = re.compile(r"(event-\d+-[\w-]+|\d+)\.json")
+_SDK_EVENT_FILE = re.compile(r"event-\d+-[\w-]+\.json")
+_EVENT_FILE = re.compile(rf"{_SDK_EVENT_FILE.pattern}|\d+\.json")
 _STATE_FILE, _META_FILE = "base_state.json", "meta.json"
 _SUBAGENTS = "subagents/"
 _SUBAGENT_FOLDER = re.compile(r"([^/\\]+)[/\\]subagents[/\\][^/\\]+[/\\]?$")
@@ -46,14 +47,15 @@ def side_files(folder: str, entries: frozenset[str]) -> frozenset[str]:
 def claim_folder(folder: Folder) -> frozenset[str]:
     if {_STATE_FILE, "events/"} <= folder.entries:
         return folder.entries & {_STATE_FILE, "events/", _META_FILE, _SUBAGENTS}
-    if not folder.path.rstrip("/").endswith("events"):
-        return frozenset()
-    names = sorted(filter(_EVENT_FILE.fullmatch, folder.entries), key=natural_order)
+    # Any data set may number its files, so `0.json` is opened only in a folder named for events.
+    is_named_events = folder.path.rstrip("/").endswith("events")
+    pattern = _EVENT_FILE if is_named_events else _SDK_EVENT_FILE
+    names = sorted(filter(pattern.fullmatch, folder.entries), key=natural_order)
     for name in names[:2]:
         try:
             with folder.open(name) as stream:
                 if is_event(loads(stream.read())):
-                    return frozenset(names)
+                    return frozenset(names) | (folder.entries & {_STATE_FILE})
         except Exception:  # the next file may tell, and reading reports this one
             continue
     return frozenset()

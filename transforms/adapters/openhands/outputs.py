@@ -94,9 +94,17 @@ def _read_completion(record: JsonObject) -> list[Trajectory] | None:
     return [trajectory]
 
 
+class _LogReader(EventReader):
+    def finish(self) -> list[Trajectory]:
+        trajectories = super().finish()
+        if len(self._records) == 1:
+            trajectories[0].warn("run_split", "the file holds only one event of OpenHands")
+        return trajectories
+
+
 SIDE_FILES = side_files
 FORMATS = (
-    LogFormat(NAME, 2, _claims, EventReader),
+    LogFormat(NAME, 2, _claims, _LogReader),
     RecordFormat(NAME, 2, _read),
     FolderFormat(NAME, 2, claim_folder, read_folder),
 )
