@@ -13,7 +13,9 @@ select
     count(distinct root_id) as trajectories_with_usage,
     sum(reported.input_tokens)::bigint as input_tokens,
     sum(reported.cache_read_tokens)::bigint as cache_read_tokens,
-    sum(reported.cache_read_tokens) / nullif(sum(reported.input_tokens), 0) as hit_rate
+    sum(reported.cache_read_tokens) / nullif(sum(reported.input_tokens), 0) as hit_rate,
+    count(distinct trajectory_id) as runs,
+    count(distinct root_id) as runs_with_usage
 from (select trajectory_id, run_labels from {{ labelled_runs('harness,model') }})
 left join reported on root_id = trajectory_id
 group by run_labels

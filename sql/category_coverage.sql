@@ -18,7 +18,8 @@ select
     end as tasks_with_runs,
     case
         when exists (from tasks) then count(distinct task_id) filter (origin = 'catalog')
-    end as catalog_tasks
+    end as catalog_tasks,
+    count(*) filter (origin = 'run') as runs
 from mentions
 group by category, subcategory
 order by category, subcategory

@@ -8,7 +8,8 @@ select
     avg(n_tool_calls) as mean_tool_calls,
     avg(logged_tokens) as mean_tokens,
     avg(target_skill_invoked::integer) as target_skill_rate,
-    {{ success_columns() }}
+    {{ success_columns() }},
+    count(*) as runs
 from {{ labelled_runs('collection,harness,model') }}
 group by run_labels
 order by run_labels

@@ -23,7 +23,9 @@ select
     quantile_cont(logged, 0.5) as median_logged_before,
     count(input_tokens) as trajectories_with_usage,
     avg(input_tokens) as mean_input_tokens,
-    quantile_cont(input_tokens, 0.5) as median_input_tokens
+    quantile_cont(input_tokens, 0.5) as median_input_tokens,
+    count(*) as runs,
+    count(input_tokens) as runs_with_usage
 from steps
 inner join (select trajectory_id, run_labels from {{ labelled_runs() }}) using (trajectory_id)
 left join by_step using (trajectory_id, step)

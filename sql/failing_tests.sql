@@ -15,7 +15,7 @@ with by_run as (
 by_test as (
     select
         run_labels, task_id, name as test,
-        count(*) as trajectories,
+        count(*) as runs,
         count(*) filter (has_failed) as failures,
         failures / count(*) as failure_rate,
         min(by_run.root_id) filter (has_failed) as example_id

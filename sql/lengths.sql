@@ -21,7 +21,8 @@ select
     quantile_cont(amount, 0.75) as p75,
     quantile_cont(amount, 0.9) as p90,
     quantile_cont(amount, 0.99) as p99,
-    max(amount) as max
+    max(amount) as max,
+    count(*) as runs
 from measured
 group by run_labels, measure
 order by run_labels, measure

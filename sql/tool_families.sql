@@ -10,7 +10,8 @@ select
     count(distinct root_id) as trajectories,
     count(is_error) as calls_with_status,
     sum(is_error::integer)::bigint as errors,
-    errors / count(result_seq) as error_rate
+    errors / count(result_seq) as error_rate,
+    count(distinct root_id) as runs
 from tool_calls
 inner join {{ labelled_agents('harness') }} using (trajectory_id)
 group by run_labels, tool_family

@@ -33,7 +33,7 @@ def inspect_source(source: Source, config: Config, limit: int) -> Inspection:
     inspection = Inspection(Survey(info))
     try:
         if source.catalog is not None:
-            inspection.note = "a tar archive; a run reads the tasks, skills and templates in it"
+            inspection.note = "a tar archive; its tasks, skills and templates are read"
         elif source.folder_format is None:
             _inspect_file(source, inspection, limit)
         else:
@@ -62,7 +62,7 @@ def _inspect_file(source: Source, inspection: Inspection, limit: int) -> None:
     with ExitStack() as files:
         content = files.enter_context(open_content(source.file))
         if content.container == "tar":
-            inspection.note = "a tar archive; a run reads the tasks, skills and templates in it"
+            inspection.note = "a tar archive; its tasks, skills and templates are read"
             return
         probe = probe_file(content, content.stream, source, survey.source)
         is_json = probe.skip_reason in (UNKNOWN_JSON, UNKNOWN_TABLE, NO_PROSE)
@@ -75,7 +75,7 @@ def _inspect_file(source: Source, inspection: Inspection, limit: int) -> None:
             _add_items(inspection, read_log(probe.log, probe.records, Tally()))
             return
         if probe.skip_reason is not None:
-            inspection.note = f"{probe.skip_reason}; a run skips it"
+            inspection.note = f"{probe.skip_reason}; `trajlake run` skips it"
             return
         for count, record in enumerate(probe.records):
             if count == limit:

@@ -43,8 +43,8 @@ CODES = {
         is_about_runs=False,
     ),
     "folder_empty": WarningCode(
-        "A folder that held logs in an earlier run is now empty. Each run that finds it so says "
-        "it, and the warning is not stored.",
+        "A folder that held logs is now empty. The warning is not stored, and each ingestion "
+        "repeats it.",
         "Check that its disk is mounted, or remove it from the sources.",
         is_about_runs=False,
     ),
@@ -87,7 +87,7 @@ CODES = {
         "The report is in `extra`; correct it in the source.",
     ),
     "responses_repeated": WarningCode(
-        "Some rows open with the whole of another row, and may be stages of one run or "
+        "Some rows start with all the messages of another row, and may be stages of one run or "
         "separate attempts. They count in full.",
         "If they are stages of one run, keep only its longest row, and ingest the file again "
         "with `--replace`.",

@@ -8,7 +8,8 @@ select
     avg(n_steps) as mean_steps,
     avg(n_tool_calls) as mean_tool_calls,
     avg(target_skill_invoked::integer) as target_skill_rate,
-    {{ success_columns() }}
+    {{ success_columns() }},
+    count(*) as runs
 from {{ ref('runs') }}
 group by {{ var('by', 'category, subcategory') }}
 order by all

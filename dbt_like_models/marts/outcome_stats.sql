@@ -1,13 +1,13 @@
 select
     {{ var('by', 'collection, harness, model') }},
-    count(*) as trajectories,
+    count(*) as runs,
     nullif(count(distinct task_id), 0) as tasks,
     {{ success_columns() }},
     count(*) filter (success is null) as without_outcome,
     count(harness_error) as harness_errors,
-    count(reward) as trajectories_with_reward,
+    count(reward) as runs_with_reward,
     avg(reward) as mean_reward,
-    count(cost_usd) as trajectories_with_cost,
+    count(cost_usd) as runs_with_cost,
     avg(cost_usd) as mean_cost_usd,
     sum(cost_usd) as total_cost_usd
 from {{ ref('runs') }}

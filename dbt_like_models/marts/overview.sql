@@ -29,5 +29,7 @@ select
         select count(distinct root_id)
         from {{ ref('trajectories') }}
         semi join {{ ref('warnings') }} using (trajectory_id)
-    ) as runs_in_doubt
+    ) as runs_in_doubt,
+    count(*) as runs,
+    count(coalesce(input_tokens, output_tokens)) as runs_with_usage
 from {{ ref('runs') }}

@@ -36,7 +36,7 @@ models:
           to: ref('trajectories')
           field: trajectory_id
   - name: is_subagent
-    description: Whether another agent started this run.
+    description: Whether another agent started this trajectory.
   - name: collection
     description: A collection file's stem, a Harbor job, or the name of the source given.
   - name: format
@@ -113,7 +113,7 @@ models:
   - name: ended_at
     description: The last logged time.
   - name: ingested_at
-    description: When the run that read it began.
+    description: When the ingestion that read it began.
   - name: source_path
     description: The file that it came from.
   - name: source_offset
@@ -575,7 +575,7 @@ models:
   description: One row for the whole lake.
   columns:
   - name: trajectories
-    description: 'Runs: root trajectories.'
+    description: The older name of runs. It counts runs, so it leaves out subagents.
   - name: subagents
     description: Trajectories rolled into a root.
   - name: duplicates
@@ -607,7 +607,7 @@ models:
   - name: logged_tokens
     description: Logged tokens of all the runs.
   - name: trajectories_with_usage
-    description: Runs that report input or output tokens.
+    description: The older name of runs_with_usage. It counts runs, so it leaves out subagents.
   - name: input_tokens
     description: The sum of reported prompt tokens, cache reads and writes included. NULL
       if none was reported.
@@ -636,6 +636,10 @@ models:
     description: The last logged time.
   - name: runs_in_doubt
     description: Runs with a warning, on the root or on a subagent.
+  - name: runs
+    description: Runs. A run is a root trajectory with its subagents.
+  - name: runs_with_usage
+    description: Runs that report input or output tokens.
 - name: token_stats
   description: Logged tokens and reported usage of whole runs, by collection, harness and
     model. Percentiles are exact and interpolate linearly.
@@ -647,7 +651,7 @@ models:
   - name: model
     description: The roots' model.
   - name: trajectories
-    description: 'Runs: root trajectories.'
+    description: The older name of runs. It counts runs, so it leaves out subagents.
   - name: logged_tokens
     description: Logged tokens of all the runs.
   - name: mean_tokens
@@ -675,7 +679,7 @@ models:
   - name: tool_result_share
     description: The share of logged tokens in events of kind tool_result, from 0 to 1.
   - name: trajectories_with_usage
-    description: Runs that report input or output tokens.
+    description: The older name of runs_with_usage. It counts runs, so it leaves out subagents.
   - name: input_tokens
     description: The sum of reported prompt tokens, cache reads and writes included. NULL
       if none was reported.
@@ -690,6 +694,10 @@ models:
     description: The sum of reported reasoning tokens. NULL if none was reported.
   - name: cost_usd
     description: The sum of reported cost in US dollars. NULL if none was reported.
+  - name: runs
+    description: Runs. A run is a root trajectory with its subagents.
+  - name: runs_with_usage
+    description: Runs that report input or output tokens.
 - name: turn_stats
   description: Steps, tool calls, turns and messages of whole runs, by collection, harness
     and model. A message is the events of one role that share a message_index; kind other
@@ -702,7 +710,7 @@ models:
   - name: model
     description: The roots' model.
   - name: trajectories
-    description: 'Runs: root trajectories.'
+    description: The older name of runs. It counts runs, so it leaves out subagents.
   - name: steps
     description: Steps of all the runs.
   - name: mean_steps
@@ -787,6 +795,8 @@ models:
     description: The 99th percentile of tool messages in a run.
   - name: max_tool_messages
     description: The most tool messages in a run.
+  - name: runs
+    description: Runs. A run is a root trajectory with its subagents.
 - name: category_stats
   description: Whole runs by category and subcategory. Unknown is a row of its own.
   columns:
@@ -795,7 +805,7 @@ models:
   - name: subcategory
     description: The roots' subcategory.
   - name: trajectories
-    description: 'Runs: root trajectories.'
+    description: The older name of runs. It counts runs, so it leaves out subagents.
   - name: share
     description: The share of all runs, from 0 to 1.
   - name: tasks
@@ -818,6 +828,8 @@ models:
     description: successes over successes and failures. NULL unless a run failed.
   - name: success_note
     description: '''only successes'' where some runs succeeded and none failed.'
+  - name: runs
+    description: Runs. A run is a root trajectory with its subagents.
 - name: outcome_stats
   description: Success, reward and cost of whole runs, by collection, harness and model.
   columns:
@@ -827,8 +839,8 @@ models:
     description: The roots' harness.
   - name: model
     description: The roots' model.
-  - name: trajectories
-    description: 'Runs: root trajectories.'
+  - name: runs
+    description: Runs. A run is a root trajectory with its subagents.
   - name: tasks
     description: Distinct task ids. NULL if no run has one.
   - name: successes
@@ -843,11 +855,11 @@ models:
     description: Runs whose success is unknown.
   - name: harness_errors
     description: Runs with a harness error. They count with the outcome that was recorded.
-  - name: trajectories_with_reward
+  - name: runs_with_reward
     description: Runs that have a reward.
   - name: mean_reward
     description: The mean over the runs that have a reward.
-  - name: trajectories_with_cost
+  - name: runs_with_cost
     description: Runs that report a cost.
   - name: mean_cost_usd
     description: The mean over the runs that report a cost.
@@ -865,7 +877,7 @@ models:
   - name: calls
     description: Calls, without copied history.
   - name: trajectories
-    description: Runs that made such a call.
+    description: The older name of runs. It counts runs, so it leaves out subagents.
   - name: unanswered
     description: Calls with no result.
   - name: calls_with_status
@@ -876,6 +888,8 @@ models:
     description: errors over calls with a result. It is a lower bound where some have no status.
   - name: median_duration_ms
     description: The median of the logged durations.
+  - name: runs
+    description: Runs that made such a call.
 - name: skill_stats
   description: Whole runs by the skills that they invoked or were built around.
   columns:
@@ -900,7 +914,7 @@ models:
   - name: parent_id
     description: For a subagent, the trajectory that started it, if that is in the lake.
   - name: is_subagent
-    description: Whether another agent started this run.
+    description: Whether another agent started this trajectory.
   - name: collection
     description: A collection file's stem, a Harbor job, or the name of the source given.
   - name: format
@@ -966,7 +980,7 @@ models:
   - name: ended_at
     description: The last logged time.
   - name: ingested_at
-    description: When the run that read it began.
+    description: When the ingestion that read it began.
   - name: source_path
     description: The file that it came from.
   - name: source_offset
@@ -995,7 +1009,7 @@ models:
   - name: parent_session_id
     description: The session of a parent in another file.
   - name: spawned_agent_ids
-    description: The subagents that this run says it started.
+    description: The subagents that this agent says it started.
   - name: forked_from_session_id
     description: The session that this one says it continues.
   - name: kinds_with_text

@@ -44,7 +44,9 @@ select
     sum(cache_write_tokens)::bigint as cache_write_tokens,
     sum(output_tokens)::bigint as output_tokens,
     sum(reasoning_tokens)::bigint as reasoning_tokens,
-    sum(cost_usd) as cost_usd
+    sum(cost_usd) as cost_usd,
+    count(*) as runs,
+    count(coalesce(input_tokens, output_tokens)) as runs_with_usage
 from {{ ref('runs') }}
 left join by_run using (trajectory_id)
 group by all

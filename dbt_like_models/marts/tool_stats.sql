@@ -27,7 +27,8 @@ select
     sum(n_errors)::bigint as errors,
     -- Some logs mark failures alone, so a rate among calls with a status would be near 100%.
     sum(n_errors) / sum(n_results) as error_rate,
-    list_aggregate(flatten(list(durations)), 'quantile_cont', 0.5) as median_duration_ms
+    list_aggregate(flatten(list(durations)), 'quantile_cont', 0.5) as median_duration_ms,
+    count(distinct trajectory_id) as runs
 from by_root
 inner join {{ ref('runs') }} using (trajectory_id)
 group by all

@@ -72,7 +72,8 @@ select
     quantile_cont(n_tool, 0.5) as median_tool_messages,
     quantile_cont(n_tool, 0.9) as p90_tool_messages,
     quantile_cont(n_tool, 0.99) as p99_tool_messages,
-    max(n_tool) as max_tool_messages
+    max(n_tool) as max_tool_messages,
+    count(*) as runs
 from {{ ref('runs') }}
 inner join by_run using (trajectory_id)
 group by all

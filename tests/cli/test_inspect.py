@@ -147,7 +147,7 @@ def test_logs_other_files_and_missing_paths(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("no log")
     status, output, errors = cli("inspect", ".", "gone")
     assert "codex (1)" in output
-    assert "not JSON; a run skips it" in output
+    assert "not JSON; `trajlake run` skips it" in output
     assert (status, "gone" in errors) == (1, True)
 
 

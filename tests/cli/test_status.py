@@ -40,7 +40,7 @@ def test_max_age_is_met_by_a_success_and_not_by_a_failure(tmp_path):
 
     with pytest.raises(RunFailed):
         ingest([source, tmp_path / "secret-name"], lake)
-    assert (check("1h").returncode, "no run has succeeded" in check("1h").stderr) == (1, True)
+    assert (check("1h").returncode, "no ingestion has" in check("1h").stderr) == (1, True)
     assert "secret-name: no such file" in check("1h").stdout
     write(lake / "_last_run/success.json", json.dumps({"at": LONG_AGO}).encode())
     assert [check(age).returncode for age in ("26h", "99999d", "26")] == [1, 0, 2]

@@ -71,6 +71,16 @@ def skill_name(name):
     return name and name.rpartition(":")[2].lower().replace(" ", "-")
 
 
+def with_each_count_once(records):
+    """The rows as tuples. `runs` and its older name must be equal, and only the older is kept."""
+    rows = []
+    for record in map(dict, records):
+        for name in [name for name in record if name.startswith("trajectories")]:
+            assert record.pop(name.replace("trajectories", "runs")) == record[name]
+        rows.append(tuple(record.values()))
+    return rows
+
+
 def assert_same(actual, expected):
     """The same rows in any order. A count is an int on both sides, never a Decimal."""
 

@@ -13,6 +13,7 @@ from tests.warehouse.oracle import (
     rows_of,
     total,
     usage,
+    with_each_count_once,
 )
 from trajlake.errors import TrajlakeError
 from trajlake.warehouse.filters import narrow, select_trajectories
@@ -21,7 +22,7 @@ KINDS = ["system", "prompt", "context", "reasoning", "message", "tool_call", "to
 
 
 def view(facts, name):
-    return facts.connection.execute(f"FROM {name}").fetchall()
+    return with_each_count_once(rows_of(facts.connection, f"FROM {name}"))
 
 
 def spread(values):

@@ -9,7 +9,7 @@ from trajlake.storage.names import WAREHOUSE
 
 
 def command(lake: Lake = None, wait: Wait = 0) -> None:
-    """Make warehouse.duckdb again, as after moving the lake.
+    """Rebuild warehouse.duckdb, for example after moving the lake.
 
     Example: trajlake build
     """

@@ -19,13 +19,13 @@ from trajlake.warehouse.database import lake_errors, open_warehouse
 def command(
     lake: Lake = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Mend what is damaged, and name what is lost.")
+        bool, typer.Option("--repair", help="Repair damaged files, and report any lost rows.")
     ] = False,
     as_of: AsOf = None,
     config: ConfigFile = None,
     wait: Wait = 0,
 ) -> None:
-    """Check the files against the manifest, and run the data tests.
+    """Verify the lake's checksums, and run its data tests.
 
     Example: trajlake check
     """

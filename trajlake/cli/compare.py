@@ -25,7 +25,7 @@ def command(
     baseline: Annotated[
         str | None,
         typer.Option(
-            "--baseline", metavar="VALUE", help="The group to compare with, which may be NULL."
+            "--baseline", metavar="VALUE", help="The control group's value, or NULL for none."
         ),
     ] = None,
     lake: Lake = None,
@@ -43,7 +43,7 @@ def command(
             "--moved",
             min=1,
             metavar="N",
-            help="List instead each group's N tasks that moved most in the first metric.",
+            help="In place of the table, list each group's N tasks with the largest difference.",
         ),
     ] = None,
     format_name: Format = None,

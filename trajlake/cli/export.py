@@ -39,14 +39,16 @@ def _valued(name: str, text: str, metavar: str = "N") -> Any:
 
 Out = Annotated[str, typer.Argument(metavar="OUT", help="The folder to write.")]
 Overwrite = Annotated[bool, _flag("--overwrite", "Replace an earlier export in OUT.")]
-Dedupe = Annotated[bool, _flag("--dedupe", "Keep one of the trajectories with equal content.")]
+Dedupe = Annotated[bool, _flag("--dedupe", "Keep one of each set of equal trajectories.")]
 MaxTokens = Annotated[
     int | None, _valued("--max-tokens", "Leave out trajectories with more logged tokens.")
 ]
 MaxPerTask = Annotated[
     int | None, _valued("--max-per-task", "Keep at most this many runs, or pairs, of a task.")
 ]
-TestSize = Annotated[float | None, _valued("--test-size", "The share that goes to test.", "F")]
+TestSize = Annotated[
+    float | None, _valued("--test-size", "The test split's share, such as 0.1.", "F")
+]
 Seed = Annotated[int, _valued("--seed", "Seeds the split, and the choice among a task's runs.")]
 Split = Annotated[SplitBy, _flag("--split-by", "What must not be in both train and test.")]
 Redact = Annotated[bool, _flag("--redact", "Replace keys, e-mail addresses and home folders.")]
@@ -79,7 +81,7 @@ Decontaminate = Annotated[
     list[str] | None,
     _valued("--decontaminate", "Leave out this evaluation set's tasks. Can be repeated.", "FILE"),
 ]
-NearDedupe = Annotated[bool, _flag("--near-dedupe", "Keep one of the runs that are nearly equal.")]
+NearDedupe = Annotated[bool, _flag("--near-dedupe", "Keep one of each set of near copies.")]
 MaxPer = Annotated[
     list[str] | None,
     _valued("--max-per", "Keep at most N runs of each value. Can be repeated.", "COLUMN=N"),
@@ -94,9 +96,11 @@ Recipe = Annotated[
     str | None, _valued("--recipe", "Take the options from this TOML file; flags win.", "FILE")
 ]
 DryRun = Annotated[bool, _flag("--dry-run", "Print what each stage keeps, and leave OUT alone.")]
-MinReward = Annotated[float | None, _valued("--min-reward", "The chosen run's least reward.", "F")]
+MinReward = Annotated[
+    float | None, _valued("--min-reward", "The better run's minimum reward.", "F")
+]
 MinMargin = Annotated[
-    float | None, _valued("--min-margin", "The least difference in reward within a pair.", "F")
+    float | None, _valued("--min-margin", "A pair's minimum difference in reward.", "F")
 ]
 
 
@@ -142,7 +146,7 @@ def parquet(
     layout: Annotated[Layout, _flag("--layout", "A row a trajectory, or flat tables.")] = "nested",
     **shared: Any,
 ) -> None:
-    """Write a Hugging Face dataset, with one schema for all.
+    """Write one Parquet dataset, with one schema for every harness.
 
     Example: trajlake export parquet dataset --where success --test-size 0.1
     """

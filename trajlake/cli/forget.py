@@ -25,7 +25,9 @@ def command(
     ] = False,
     wait: Wait = 0,
 ) -> None:
-    """Erase the rows of some sources from the lake and its history, but not the sources.
+    """Erase some sources' rows from the lake and its history.
+
+    The source files are not touched.
 
     Example: trajlake forget logs/2025
     """

@@ -31,7 +31,9 @@ def command(
     ] = 100,
     config: ConfigFile = None,
 ) -> None:
-    """Say what is detected in the sources, and what is not understood. Writes nothing.
+    """Show how the sources would be read, without ingesting them.
+
+    For records that are not understood, it proposes a mapping.
 
     Example: trajlake inspect data/sample
     """

@@ -24,21 +24,23 @@ _SHOWN = 20
 def command(
     sources: Sources = None,
     lake: Lake = None,
-    direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
+    direct: Annotated[
+        bool, typer.Option("--direct", help="Skip Prefect, which is slow to start.")
+    ] = False,
     workers: Workers = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Stop after N new runs, over all sources."),
+        typer.Option(min=1, metavar="N", help="Stop after N new runs, counted over all sources."),
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 if the sources hold a rejected record.")
     ] = False,
     fail_on_warning: Annotated[
         bool,
-        typer.Option("--fail-on-warning", help="Commit, then exit 1 if this run raised a warning."),
+        typer.Option("--fail-on-warning", help="Commit, then exit 1 if there was a new warning."),
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Accept a changed source that holds less than before.")
+        bool, typer.Option("--replace", help="Drop the rows that a changed source has lost.")
     ] = False,
     wait: Wait = 0,
     tokenizer: Annotated[
@@ -50,7 +52,7 @@ def command(
         ),
     ] = None,
     dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Read the shards on this Dask cluster.")
+        str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
     ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
@@ -109,7 +111,7 @@ def _describe(summary: RunSummary, lake: str | None) -> Iterator[str]:
         yield f"  Unknown record types, kept as `other` events: {listed}{more}"
     held = [counted(summary.lake_trajectories, "trajectory", "trajectories")]
     if summary.lake_matched_tasks:
-        held.append(f"{summary.lake_matched_tasks:,} matched to the task catalog")
+        held.append(f"{counted(summary.lake_matched_tasks, 'run')} matched to the task catalog")
     if summary.lake_duplicates:
         held.append(f"{counted(summary.lake_duplicates, 'duplicate')} not counted")
     yield f"Lake {summary.lake}: {', '.join(held)}."

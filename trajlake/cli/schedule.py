@@ -23,16 +23,16 @@ def command(
     lake: Lake = None,
     export: Annotated[
         str | None,
-        typer.Option(metavar="OUT", help="End each run with a fresh Parquet export here."),
+        typer.Option(metavar="OUT", help="After each ingestion, export Parquet to this folder."),
     ] = None,
     workers: Workers = None,
     config: ConfigFile = None,
     fail_on_warning: Annotated[
         bool,
-        typer.Option("--fail-on-warning", help="Commit, then fail a run that raised a warning."),
+        typer.Option("--fail-on-warning", help="Commit, then fail if there was a new warning."),
     ] = False,
 ) -> None:
-    """Serve the ingest flow as a Prefect deployment, until Ctrl-C.
+    """Ingest on a cron schedule, as a Prefect deployment, until Ctrl-C.
 
     Example: trajlake schedule logs/ --cron '0 2 * * *'
     """

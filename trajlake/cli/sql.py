@@ -55,7 +55,7 @@ def command(
     ] = None,
     where: Where = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="In CSV, leave formulas and control characters alone.")
+        bool, typer.Option("--exact", help="In CSV, do not escape formulas or control characters.")
     ] = False,
     list_analyses: Annotated[bool, typer.Option("--list", help="List the analyses.")] = False,
     print_sql: Annotated[
@@ -121,6 +121,8 @@ def _comment_on(connection: duckdb.DuckDBPyConnection, analysis: Analysis) -> No
     sys.stdout.flush()
     if not connection.execute("FROM answer LIMIT 1").fetchall():
         print_warning(f"{analysis.name} has no rows: {why_empty(connection, analysis)}")
+    elif sys.stdout.isatty() and "trajectories" in connection.table("answer").columns:
+        print_note("The column `trajectories` is the older name of `runs`. Both count runs.")
     elif other := analyses().get(analysis.header("read with")):
         connection.execute(f"CREATE OR REPLACE TEMP TABLE answer AS {other.sql}")
         if connection.execute("FROM answer LIMIT 1").fetchall():

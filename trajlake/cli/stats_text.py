@@ -17,7 +17,7 @@ _whole = "{:,.0f}".format
 _tenths = "{:,.1f}".format
 _percent = "{:.1%}".format
 _dollars = "${:,.2f}".format
-_RUNS: Figure = ("runs", "trajectories", _whole)
+_RUNS: Figure = ("runs", "runs", _whole)
 
 
 def describe(
@@ -59,7 +59,7 @@ def describe(
 
 
 def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
-    runs, known = lake["trajectories"], lake["successes"] + lake["failures"]
+    runs, known = lake["runs"], lake["successes"] + lake["failures"]
 
     def with_mean(column: str) -> str:
         return _whole(lake[column]) + (f" ({_tenths(lake[column] / runs)} a run)" if runs else "")
@@ -70,7 +70,7 @@ def _overview(lake: Record, tokenizer: str | None) -> Iterator[str]:
     sides = {"in": lake["input_tokens"], "out": lake["output_tokens"]}
     usage = [f"{tokens:,} {side}" for side, tokens in sides.items() if tokens is not None]
     if usage:
-        usage[-1] += f" (from {counted(lake['trajectories_with_usage'], 'run')})"
+        usage[-1] += f" (from {counted(lake['runs_with_usage'], 'run')})"
     if lake["cost_usd"] is not None:
         usage.append(f"{_dollars(lake['cost_usd'])} where a cost is logged")
     success = f"{lake['successes']:,} of {counted(known, 'run')} with an outcome"
@@ -123,7 +123,7 @@ def _tokens(records: list[Record], keys: list[str], in_full: bool) -> Iterator[s
     if in_full:
         counts = ("input", "cache_read", "cache_write", "output", "reasoning")
         figures = [
-            ("runs", "trajectories_with_usage", _whole),
+            ("runs", "runs_with_usage", _whole),
             *((name.replace("_", " "), f"{name}_tokens", _whole) for name in counts),
             ("cost", "cost_usd", _dollars),
         ]
@@ -147,7 +147,7 @@ def _turns(records: list[Record], keys: list[str]) -> Iterator[str]:
     measures += [f"{role}_messages" for role in ("system", "user", "assistant", "tool")]
     rows = [["", "total", *_SPREAD]]
     for record in records:
-        rows.append(["  runs", _whole(record["trajectories"]), *[""] * len(_SPREAD)])
+        rows.append(["  runs", _whole(record["runs"]), *[""] * len(_SPREAD)])
         for measure in measures:
             spread = [_tenths(record[f"{name}_{measure}"]) for name in _SPREAD[:-1]]
             total, most = _whole(record[measure]), _whole(record[f"max_{measure}"])

@@ -24,7 +24,7 @@ _ADVICE = {
     "stale": "read by an older adapter or another mapping; `trajlake run` on them reads them again",
     "stale, source gone": "read by an older adapter or another mapping, and cannot be read again",
     "source gone": "the rows stay until `trajlake forget`",
-    "partly read": "stopped by --limit; the next run reads on",
+    "partly read": "stopped by --limit; `trajlake run` reads the rest",
 }
 
 
@@ -34,12 +34,12 @@ def command(
     every_source: Annotated[bool, typer.Option("--all", help="List every source.")] = False,
     max_age: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="Exit 1 if no run succeeded within AGE: 90m, 26h or 7d."),
+        typer.Option(metavar="AGE", help="Exit 1 if no ingestion succeeded within AGE, as in 26h."),
     ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the lake's tables, sources and recent changes.
+    """Show the lake's tables and sources, and how recent ingestions ended.
 
     Example: trajlake status
     """
@@ -54,10 +54,11 @@ def command(
         return
     success = status["last_success"]
     if success is None:
-        raise TrajlakeError(f"{status['lake']}: no run has succeeded")
+        raise TrajlakeError(f"{status['lake']}: no ingestion has succeeded")
     if (datetime.now(UTC) - datetime.fromisoformat(success)).total_seconds() > allowed_seconds:
         raise TrajlakeError(
-            f"{status['lake']}: the last successful run ended at {success}, more than {max_age} ago"
+            f"{status['lake']}: the last successful ingestion ended at {success}, "
+            f"more than {max_age} ago"
         )
 
 

@@ -30,7 +30,9 @@ def command(
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set the lake's figures beside the published ones. Exits with 1 if a record count differs.
+    """Compare the lake with a data set's published figures.
+
+    Exits with 1 if a record count differs.
 
     Example: trajlake verify skillgym
     """

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
+from trajlake.display import counted
 from trajlake.lake.snapshot import Snapshot
 from trajlake.transforms.model import Doubt
 from trajlake.warehouse.connections import scratch_connection
@@ -28,4 +29,4 @@ def check_categories(connection: DuckDBPyConnection) -> Iterator[Doubt]:
     """).fetchall()
     if lacking:
         cause = "no task in the catalog matches them" if tasks else "the lake has no task catalog"
-        yield Doubt("no_category", f"{lacking:,} SkillGym trajectories have no category: {cause}")
+        yield Doubt("no_category", f"no category for {counted(lacking, 'SkillGym run')}: {cause}")
