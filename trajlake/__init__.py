@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from trajlake.api import annotate, compare, connect, export, run, scan
+from trajlake.api import annotate, changes, compare, connect, export, history, run, scan
 from trajlake.errors import TrajlakeError
 from trajlake.pipeline.summary import RunFailed, RunSummary
 
@@ -17,9 +17,11 @@ __all__ = [
     "RunSummary",
     "TrajlakeError",
     "annotate",
+    "changes",
     "compare",
     "connect",
     "export",
+    "history",
     "run",
     "scan",
 ]

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from duckdb import DuckDBPyConnection
-    from polars import LazyFrame
+    from polars import DataFrame, LazyFrame
 
     from trajlake.annotations.matching import Annotated
     from trajlake.comparison.results import Comparison
@@ -41,18 +41,18 @@ def run(
         lake: A folder or an s3:// prefix. Default: TRAJLAKE_LAKE, trajlake.toml, or ./lake.
         direct: Run the same steps without Prefect.
         workers: Worker processes. Default: one a core.
-        limit: Stop after this many new runs, over all sources. The next run reads on.
+        limit: Stop after this many new runs, over all sources. The next call reads the rest.
         strict: Fail if the sources hold a rejected record.
-        replace: Accept a changed source although the lake loses trajectories or steps by it.
+        replace: Drop the rows that a changed source no longer has.
         wait: Seconds to wait for another writer of the lake.
         tokenizer: For a new lake. Default: o200k_base.
         config: A settings file. Default: TRAJLAKE_CONFIG, or ./trajlake.toml.
         dask: The address of a Dask scheduler whose workers are to read the shards.
-        fail_on_warning: Commit, and then fail if this run raised a warning.
+        fail_on_warning: Commit, and then fail if there was a new warning.
 
     Raises:
         RunFailed: A source failed or nothing could be read. The other sources are committed.
-        TrajlakeError: The run could not start or commit. The lake is as it was.
+        TrajlakeError: The ingestion could not start or commit. The lake is as it was.
     """
     from trajlake.pipeline.options import run_options
     from trajlake.pipeline.run import checked
@@ -133,7 +133,7 @@ def connect(lake: Location | None = None, *, as_of: AsOf | None = None) -> DuckD
     """A DuckDB connection with every view and analysis, as of the lake's last commit.
 
     `as_of` names an earlier generation, or a time (in UTC if it has no zone). The connection holds
-    no lock and keeps its rows while others commit. Connect again to see later runs.
+    no lock and keeps its rows while others commit. Connect again to see later commits.
     """
     from trajlake.config import lake_location
     from trajlake.lake.snapshot import open_snapshot
@@ -154,6 +154,39 @@ def scan(
         raise UsageError(f"no view {table!r}; there are {', '.join(views)}")
     frame: LazyFrame = connection.view(table).pl(lazy=True)
     return frame
+
+
+def history(lake: Location | None = None, *, as_of: AsOf | None = None) -> DataFrame:
+    """A row for each kept commit, oldest first, with the columns of `trajlake history`."""
+    import polars as pl
+
+    from trajlake.config import lake_location
+    from trajlake.lake.log import open_log
+    from trajlake.pipeline.history import COUNTS, commits
+    from trajlake.storage.store import open_store
+
+    rows = commits(open_log(open_store(lake_location(lake))), as_of)
+    types = {"generation": int, "time": str, "command": str} | dict.fromkeys(COUNTS, int)
+    frame = pl.DataFrame(rows, types, orient="row")
+    return frame.with_columns(pl.col("time").str.to_datetime(time_zone="UTC"))
+
+
+def changes(
+    lake: Location | None = None, *, since: AsOf | None = None, as_of: AsOf | None = None
+) -> DataFrame:
+    """A row for each trajectory that was added, changed or removed, as `trajlake changes` gives.
+
+    `since` is the generation or time to compare with. Default: the generation before.
+    """
+    import polars as pl
+
+    from trajlake.config import lake_location
+    from trajlake.lake.log import open_log
+    from trajlake.pipeline.history import CHANGE_COLUMNS, changes
+    from trajlake.storage.store import open_store
+
+    rows = changes(open_log(open_store(lake_location(lake))), since, as_of)
+    return pl.DataFrame(list(rows), dict.fromkeys(CHANGE_COLUMNS, str), orient="row")
 
 
 def compare(

@@ -94,6 +94,17 @@ def test_a_regraded_run_is_changed_with_its_old_and_new_values(lake):
     assert [row["change"] for row in rows("changes", "--since", 0, lake=lake)] == ["added"] * 5
 
 
+def test_python_gives_the_rows_of_history_and_changes(lake):
+    printed = [
+        row | {"time": datetime.fromisoformat(row["time"])} for row in rows("history", lake=lake)
+    ]
+    assert trajlake.history(lake).to_dicts() == printed
+    assert trajlake.history(lake, as_of=printed[1]["time"]).to_dicts() == printed[:2]
+    changed = trajlake.changes(lake, since=1, as_of=3).to_dicts()
+    assert changed and changed == rows("changes", "--since", 1, "--as-of", 3, lake=lake)
+    assert trajlake.changes(lake, since=2, as_of=2).shape == (0, 4)
+
+
 def test_a_new_log_can_change_a_row_of_an_older_file(tmp_path):
     fork = [*claude_turn("fork", 0, origin="first"), *claude_turn("fork", 5)]
     ingest(write(tmp_path / "fork.jsonl", fork), lake := tmp_path / "lake")
@@ -185,6 +196,11 @@ def test_a_commit_stores_only_its_change_and_checkpoints_now_and_then(lake, tmp_
     records = open_log(open_store(str(lake))).records()
     assert [record["generation"] for record in records if record["is_checkpoint"]] == [5, 1]
     assert len(sessions(lake)) == 7
+
+
+def test_python_lists_the_history_of_a_format_1_lake():
+    [commit] = trajlake.history(FIXTURE).to_dicts()
+    assert commit["time"].year >= 2026 and commit["added"] is None
 
 
 def test_a_format_1_lake_keeps_its_last_generation_as_history(tmp_path):

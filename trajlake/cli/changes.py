@@ -10,7 +10,7 @@ from trajlake.cli.formats import Rows, write_rows
 from trajlake.cli.options import AsOf, Format, Lake
 from trajlake.config import lake_location
 from trajlake.lake.log import open_log
-from trajlake.pipeline.history import changes
+from trajlake.pipeline.history import CHANGE_COLUMNS, changes
 from trajlake.storage.store import open_store
 
 
@@ -31,5 +31,5 @@ def command(
     """
     rows = changes(open_log(open_store(lake_location(lake))), since, as_of)
     first = list(islice(rows, 1))  # so that an error comes before any output
-    names = ["trajectory_id", "change", "old", "new"]
+    names = list(CHANGE_COLUMNS)
     write_rows(Rows(names, [False] * len(names), chain(first, rows)), format_name, sys.stdout)

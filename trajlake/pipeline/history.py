@@ -17,6 +17,7 @@ from trajlake.pipeline.versions import reader_ages
 from trajlake.transforms.schema.columns import RESOLVED_TABLES
 
 COUNTS = ("added", "changed", "removed")
+CHANGE_COLUMNS = ("trajectory_id", "change", "old", "new")
 _SECONDS_A_DAY = 86_400
 
 
