@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from trajlake.api import annotate, changes, compare, connect, export, history, run, scan
+from trajlake.api import annotate, changes, compare, connect, export, history, run, scan, show
 from trajlake.errors import TrajlakeError
 from trajlake.pipeline.summary import RunFailed, RunSummary
 
@@ -24,4 +24,5 @@ __all__ = [
     "history",
     "run",
     "scan",
+    "show",
 ]

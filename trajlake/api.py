@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from trajlake.annotations.matching import Annotated
     from trajlake.comparison.results import Comparison
     from trajlake.export.options import ExportSummary, Kind
+    from trajlake.html.notebook import Transcript
     from trajlake.lake.log import AsOf
     from trajlake.pipeline.options import Location, RunOptions
     from trajlake.pipeline.run import Progress
@@ -187,6 +188,42 @@ def changes(
 
     rows = changes(open_log(open_store(lake_location(lake))), since, as_of)
     return pl.DataFrame(list(rows), dict.fromkeys(CHANGE_COLUMNS, str), orient="row")
+
+
+def show(
+    *ids: str,
+    lake: Location | None = None,
+    as_of: AsOf | None = None,
+    full: bool = False,
+    raw: bool = False,
+    html: Location | None = None,
+) -> Transcript:
+    """A run's transcript. A notebook draws it as a page, and `print` gives it as text.
+
+    Args:
+        ids: An id, a unique start of one, a session id or a trial's name. Two go side by side.
+        full: Fold nothing.
+        raw: Give the record as its source has it.
+        html: Also write the page to this file.
+    """
+    from pathlib import Path
+
+    from trajlake.browse.family import VIEWS
+    from trajlake.browse.lookup import check_request, find_trajectory
+    from trajlake.config import lake_location
+    from trajlake.html.notebook import Transcript
+    from trajlake.html.transcript import write_transcript
+    from trajlake.lake.snapshot import open_snapshot
+    from trajlake.warehouse.database import open_warehouse
+    from trajlake.warehouse.errors import sql_errors
+
+    check_request(ids, raw=raw, is_html=html is not None)
+    snapshot = open_snapshot(lake_location(lake), as_of)
+    with open_warehouse(snapshot, VIEWS) as connection, sql_errors(connection, ""):
+        found = [find_trajectory(connection, prefix) for prefix in ids]
+        if html is not None:
+            write_transcript(connection, found, Path(html), is_unfolded=full)
+    return Transcript(snapshot, found, full, raw)
 
 
 def compare(

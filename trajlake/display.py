@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import floor, isfinite, log10
 from pathlib import Path
 
 from trajlake.errors import TrajlakeError, cause_of
@@ -44,6 +45,11 @@ def label_text(value: object) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def decimals(size: float) -> int:
+    """Enough for three significant digits."""
+    return max(2 - floor(log10(size)), 0) if size and isfinite(size) else 0
 
 
 @contextmanager

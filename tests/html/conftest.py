@@ -6,6 +6,7 @@ import pytest
 import trajlake
 from tests.html.lakes import MARKUP, chat, lake_of
 from tests.html.pages import CHROMIUM_FLAGS, Visit, cli
+from tests.html.runs import build_runs_lake
 from tests.shared import ROOT
 
 
@@ -71,3 +72,8 @@ def marked_up_lake(tmp_path_factory):
         for number in range(2)
     ]
     return lake_of(tmp_path_factory.mktemp("markup"), records, trailer='{"broken": <b>\n')
+
+
+@pytest.fixture(scope="package")
+def runs_lake(tmp_path_factory):
+    return build_runs_lake(tmp_path_factory.mktemp("runs"))

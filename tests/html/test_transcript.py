@@ -1,15 +1,18 @@
+import json
+
 import pytest
 
 import trajlake
 from tests.html.lakes import MARKUP, chat, ids_in, lake_of
 from tests.html.pages import assert_markup_stayed_text, cli, narrow_to_a_phone, overflows
+from tests.html.runs import LONG_OUTPUT, id_of
 from tests.shared import ROOT, shared
 from trajlake.errors import UsageError
 from trajlake.html import transcript
 from trajlake.html.transcript import write_transcript
 
 SEQS = r"""[...document.querySelectorAll('.timeline [id]')]
-    .map((piece) => piece.id).filter((id) => !id.includes('-step-'))"""
+    .map((piece) => piece.id).filter((id) => !/-step-|^pair-/.test(id))"""
 
 
 def transcript_of(lake, folder, *ids):
@@ -34,13 +37,19 @@ def test_steps_folds_errors_and_the_chart(visit, tmp_path):
     assert page.locator(".reasoning pre").is_visible()
 
     assert page.locator(".failed pre").all_inner_texts() == ["\\x1b[1mno"]
-    page.get_by_role("link", name="step 2", exact=True).click()
-    assert "Edit" in page.inner_text(":target")
+    page.get_by_role("link", name="step 2").click()
+    assert "[1mno" in page.inner_text(":target")
 
-    bar = page.locator(".column").first
-    assert bar.get_attribute("aria-label").startswith("step 1")
-    bar.click()
+    bars = page.locator(".plot a")
+    rows = json.loads(cli("sql", page.text_content(".sql"), "--lake", lake, "--format", "json"))
+    assert bars.locator("title").all_text_contents() == [
+        ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in row.items() if value)
+        for row in rows
+    ]
+    assert [bar.locator(".has-error").count() for bar in bars.all()] == [0, 1, 0]
+    bars.first.click()
     assert page.inner_text(":target h4") == "Step 1"
+    assert (tmp_path / "run.html").stat().st_size < 100_000
 
 
 def test_markup_stays_text(visit, marked_up_lake, tmp_path):
@@ -48,35 +57,100 @@ def test_markup_stays_text(visit, marked_up_lake, tmp_path):
     for at in (0, 2):
         path = transcript_of(marked_up_lake, tmp_path, *ids[at : at + 2])
         page = visit(path, bypass_csp=True)
-        for side, markup in zip(page.locator("article").all(), MARKUP[at:], strict=False):
+        for side, markup in zip("AB", MARKUP[at:], strict=False):
             for place in (".prompt pre", ".tool_call b", ".arguments dt", ".tool_result pre"):
-                assert side.locator(place).first.text_content().startswith(markup)
+                found = page.locator(f"[data-side={side}] {place}").first
+                assert found.text_content().startswith(markup)
         assert_markup_stayed_text(page)
 
 
-def test_two_runs_side_by_side_with_a_subagent(visit, sample_lake, tmp_path):
-    query = """
-        SELECT a.trajectory_id, b.trajectory_id FROM runs AS a JOIN runs AS b USING (task_id)
-        WHERE a.n_subagents > 0 AND a.variant = 'with_skill' AND b.variant = 'no_skill' ORDER BY ALL
-    """
-    ids = trajlake.connect(sample_lake).execute(query).fetchone()
-    page = visit(transcript_of(sample_lake, tmp_path, *ids))
-    left, right = (side.bounding_box() for side in page.locator("article").all())
-    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
-    variants = page.locator(".comparison tr", has_text="Variant").locator("td")
-    assert variants.all_inner_texts() == ["with_skill", "no_skill"]
-    scales = [
-        chart.locator(".line").last.bounding_box()["y"] for chart in page.locator(".chart").all()
-    ]
-    assert len(scales) == 2 and scales[0] == scales[1]
+def cells(rows):
+    return [row.locator("th, td").all_inner_texts() for row in rows.all()]
 
-    page.locator(".spawn").first.click()
-    (subagent,) = ids_in(sample_lake, f"parent_id = '{ids[0]}'")
-    assert page.inner_text(":target") == f"Subagent {subagent[:8]}"
-    page.locator(".subagent").first.get_by_role("link", name=ids[0][:8]).click()
-    assert page.inner_text(":target").startswith("A · ")
+
+def test_a_run_includes_its_subagents(visit, runs_lake, tmp_path):
+    main, first, second = (id_of(runs_lake, p) for p in ("Delegate.", "Look left.", "Look right."))
+    page = visit(transcript_of(runs_lake, tmp_path, main))
+    assert page.locator(".figures dd > span").all_inner_texts()[:4] == ["1", "15", "12", "8"]
+    assert [row[:4] for row in cells(page.locator(".shares tr"))[1:]] == [
+        ["Main agent", "3", "2", "0"],
+        [f"Subagent {first[:8]}", "4", "3", "2"],
+        [f"Subagent {second[:8]}", "8", "7", "6"],
+        ["Total", "15", "12", "8"],
+    ]
+    errors = page.locator(".errors a")
+    assert errors.count() == 8 and errors.last.is_hidden()
+    page.get_by_text("and 3 more").press("Enter")
+    errors.last.click()
+    assert "right failed 5" in page.inner_text(":target")
+
+    page.locator(".spawn").last.click()
+    assert page.inner_text(":target") == f"Subagent {second[:8]}"
+    page.locator(".back").last.click()
+    assert "Look right." in page.inner_text(".tool_call:target")
     narrow_to_a_phone(page)
     assert not overflows(page)
+
+
+def test_side_by_side_gives_totals_and_never_0_for_unknown(visit, runs_lake, tmp_path):
+    ids = id_of(runs_lake, "Delegate."), id_of(runs_lake, "Do unmarked.")
+    page = visit(transcript_of(runs_lake, tmp_path, *ids))
+    errors = page.locator(".comparison tr", has_text="Tool errors")
+    assert errors.locator("td > span").all_inner_texts() == ["8", "unknown"]
+    assert page.locator(".errors a").count() == 8
+    assert len({s.get_attribute("viewBox") for s in page.locator(".plot svg").all()}) == 1
+
+
+def test_side_by_side_aligns_steps(visit, runs_lake, tmp_path):
+    ids = ids_in(runs_lake, "task_id = 'aligned'")
+    page = visit(transcript_of(runs_lake, tmp_path, *ids))
+    assert page.locator(".verdict").all_inner_texts() == [
+        "Same prompt",
+        "Same step",
+        "Only in B",
+        "Same calls, other results",
+        "Different steps",
+        "Same step",
+    ]
+    left, right = page.locator("#pair-3 h4").all()
+    assert (left.inner_text(), right.inner_text()) == ("Step 2", "Step 3")
+    assert left.bounding_box()["y"] == right.bounding_box()["y"]
+    page.get_by_role("link", name="diverge after 1 shared step").click()
+    assert "pwd" in page.inner_text(":target") and page.locator(":target .diverge").count() == 1
+    narrow_to_a_phone(page)
+    assert not overflows(page)
+
+
+def test_verifier_annotations_and_warnings_are_in_the_file(visit, runs_lake, tmp_path):
+    page = visit(transcript_of(runs_lake, tmp_path, id_of(runs_lake, "Graded.")), bypass_csp=True)
+    assert page.inner_text(".verifier h3") == "Verifier: 1 failed, 6 passed"
+    assert page.locator(".test code").first.inner_text() == MARKUP[0]
+    assert page.locator(".test pre").all_inner_texts() == [MARKUP[1]]
+    assert page.locator(".annotations :is(dt, dd)").all_inner_texts() == ["note", MARKUP[3]]
+    assert page.inner_text(".doubt code") == "conversation_left_out"
+    assert_markup_stayed_text(page)
+
+    page.emulate_media(media="print")
+    assert page.locator(".test").last.is_visible()
+    assert page.get_by_text("LOG_END").is_visible()
+    output = page.locator(".tool_result pre")
+    assert output.inner_text() == LONG_OUTPUT
+    assert output.evaluate("e => e.checkVisibility() && e.scrollHeight === e.clientHeight")
+
+
+def test_a_notebook_gets_an_isolated_page(browser, runs_lake):
+    shown = trajlake.show(id_of(runs_lake, "Delegate."), lake=runs_lake)
+    marked_up = trajlake.show(id_of(runs_lake, "Graded."), lake=runs_lake)
+    page = browser.new_page()
+    page.set_content(f"<p class=card>Notebook</p>{shown._repr_html_()}{marked_up._repr_html_()}")
+    assert page.evaluate("[...document.body.children].map(e => e.tagName)") == ["P", *["IFRAME"] * 2]
+    assert page.evaluate("getComputedStyle(document.querySelector('p')).display") == "block"
+    frame = page.frames[1]
+    assert frame.evaluate("origin") == "null"
+    frame.locator(".spawn").first.click()
+    assert frame.inner_text(":target").startswith("Subagent")
+    assert page.frames[2].locator(".test code").first.inner_text() == MARKUP[0]
+    page.close()
 
 
 @pytest.mark.parametrize("source", ["cases", "real"])

@@ -1,11 +1,23 @@
 """Finds a trajectory by its id or by a name."""
 
+from collections.abc import Sequence
+
 from duckdb import DuckDBPyConnection
 
 from trajlake.errors import TrajlakeError, UsageError
 from trajlake.lake.snapshot import sql_string
 
 _SHOWN = 5
+
+
+def check_request(prefixes: Sequence[str], *, raw: bool, is_html: bool) -> None:
+    """Checks the arguments of `show`."""
+    if len(prefixes) not in (1, 2):
+        raise UsageError("give one id, or two to compare")
+    if not all(isinstance(prefix, str) for prefix in prefixes):
+        raise UsageError("an id is text; give two ids as two arguments, and the lake as lake=")
+    if raw and is_html:
+        raise UsageError("--raw cannot go with --html")
 
 
 def find_trajectory(connection: DuckDBPyConnection, prefix: str) -> str:

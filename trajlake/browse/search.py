@@ -1,10 +1,17 @@
 """Finds the trajectories whose events or verifier results hold a text."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from trajlake.errors import UsageError
+from trajlake.warehouse.errors import check_text, sql_errors
+from trajlake.warehouse.marts import TEXT_KINDS
+
+VIEWS = ("trajectories", "events", "verifier_tests")
 VERIFIER = "verifier"  # the kind of a match in a test's name or message, or in the verifier's log
+KINDS = (*TEXT_KINDS, VERIFIER)
 _AROUND = 60  # characters of a snippet on each side of the match
 
 # Texts are read again for the few snippets, so that the first pass holds none in memory.
@@ -27,9 +34,9 @@ _SEARCH = rf"""
     found AS (
         SELECT trajectory_id, count(*) AS matches, min(seq) AS seq, count(*) OVER () AS total
         FROM matching SEMI JOIN selected USING (trajectory_id)
-        GROUP BY trajectory_id
-        ORDER BY matches DESC, trajectory_id
-        LIMIT $limit
+        GROUP BY trajectory_id, if($each_event, seq, NULL)
+        ORDER BY matches DESC, trajectory_id, min(seq)
+        LIMIT $limit OFFSET $offset
     ),
     first_matches AS (
         SELECT found.*, kind, tool_name, text FROM found JOIN events USING (trajectory_id, seq)
@@ -40,7 +47,7 @@ _SEARCH = rf"""
         GROUP BY ALL
     ),
     placed AS (
-        SELECT first_matches.*, harness, model,
+        SELECT first_matches.*, harness, model, root_id,
             regexp_extract(text, $pattern, 0, 'i') AS matched,
             greatest(instr(text, matched) - {_AROUND}, 1) AS start,
             instr(text, matched) + least(length(matched), {_AROUND}) + {_AROUND} AS stop
@@ -50,10 +57,34 @@ _SEARCH = rf"""
         if(start > 1, '…', '')
             || trim(regexp_replace(substring(text, start, stop - start), '\s+', ' ', 'g'))
             || if(stop <= length(text), '…', '') AS snippet,
-        total
+        root_id, left(matched, {_AROUND}), total
     FROM placed
-    ORDER BY matches DESC, trajectory_id
+    ORDER BY matches DESC, trajectory_id, seq
 """
+
+
+class Hit(NamedTuple):
+    """A trajectory, with its first match. `seq` is None for a match in a verifier's results."""
+
+    trajectory_id: str
+    harness: str | None
+    model: str | None
+    matches: int
+    seq: int | None
+    kind: str
+    tool_name: str | None
+    snippet: str
+    root_id: str
+    matched: str  # the start of the text that matched
+    total: int  # how many hits there are, also past the limit
+
+
+def check_search(text: str, kinds: Sequence[str], tool: str | None) -> None:
+    if not text:
+        raise UsageError("the text is empty")
+    check_text(text + (tool or ""), "the search")
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise UsageError(f"--kind {unknown[0]}: choose from {', '.join(KINDS)}")
 
 
 def search(
@@ -64,10 +95,20 @@ def search(
     kinds: Sequence[str],
     tool: str | None,
     limit: int,
-) -> DuckDBPyConnection:
-    """Executes the search in `selected`. The last column is the number of trajectories found."""
-    if not is_regex:
-        [(text,)] = connection.execute("SELECT regexp_escape(?)", [text]).fetchall()
-    values = {"pattern": text, "kinds": list(kinds), "tool": tool, "limit": limit}
-    in_verifier = tool is None and (not kinds or VERIFIER in kinds)
-    return connection.execute(_SEARCH, values | {"in_verifier": in_verifier})
+    offset: int = 0,
+    each_event: bool = False,
+) -> list[Hit]:
+    """Searches the trajectories in the table `selected`. `each_event` gives a hit for each event."""
+    with sql_errors(connection, ""):
+        if not is_regex:
+            [(text,)] = connection.execute("SELECT regexp_escape(?)", [text]).fetchall()
+        values = {
+            "pattern": text,
+            "kinds": list(kinds),
+            "tool": tool,
+            "in_verifier": tool is None and (not kinds or VERIFIER in kinds),
+            "each_event": each_event,
+            "limit": limit,
+            "offset": offset,
+        }
+        return [Hit(*row) for row in connection.execute(_SEARCH, values).fetchall()]

@@ -1,31 +1,32 @@
-"""A trajectory's verifier results as text to read."""
+"""The results of a verifier's tests."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from trajlake.browse.transcript import indented
-from trajlake.lake.snapshot import sql_string
-
-_LISTED_TESTS = 20
+from trajlake.browse.family import is_one_of
 
 
-def verifier_lines(connection: DuckDBPyConnection, trajectory_id: str, full: bool) -> Iterator[str]:
-    wanted = f"WHERE trajectory_id = {sql_string(trajectory_id)}"
-    tests = connection.execute(f"SELECT name, status, message FROM verifier_tests {wanted}")
-    failed_first = sorted(tests.fetchall(), key=lambda t: (t[1] != "failed", t[1] == "passed"))
-    [(log,)] = connection.execute(f"SELECT verifier_output FROM trajectories {wanted}").fetchall()
-    if failed_first:
-        counts = Counter(status for _, status, _ in failed_first)
-        summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        yield from ("", f"== verifier tests: {summary} ==", "")
-    for name, status, message in failed_first if full else failed_first[:_LISTED_TESTS]:
-        yield f"{status.upper()} {name}".replace("\n", "\\n")
-        if message:
-            yield from indented(message, not full)
-    if not full and (hidden := len(failed_first) - _LISTED_TESTS) > 0:
-        yield f"... {hidden:,} more tests; --full shows them"
-    if log:
-        yield from ("", "== verifier log ==", "")
-        yield from indented(log, not full)
+class VerifierTest(NamedTuple):
+    name: str | None
+    status: str
+    message: str | None
+
+
+def read_tests(connection: DuckDBPyConnection, ids: Sequence[str]) -> dict[str, list[VerifierTest]]:
+    """Each trajectory's tests: those that failed first, and those that passed last."""
+    query = f"""
+        SELECT trajectory_id, name, status, message FROM verifier_tests WHERE {is_one_of(ids)}
+    """
+    rows = connection.execute(query).fetchall()
+    tests = defaultdict(list)
+    for trajectory_id, *test in sorted(rows, key=lambda r: (r[2] != "failed", r[2] == "passed")):
+        tests[trajectory_id].append(VerifierTest(*test))
+    return tests
+
+
+def summary_of(tests: Sequence[VerifierTest]) -> str:
+    counts = Counter(test.status for test in tests)
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items())

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from math import floor, isfinite, log10
 
 from trajlake.cli import tables
 from trajlake.cli.output import one_line
 from trajlake.comparison.results import Comparison, Difference
-from trajlake.display import label_text, shell_quoted
+from trajlake.display import decimals, label_text, shell_quoted
 
 _SHORT_ID = 12
 _HEADINGS = ["metric", "tasks", "baseline", "group", "difference", "95%", "change", "W/L/T"]
@@ -33,7 +32,7 @@ def moved_lines(result: Comparison, lake: str | None, as_of: str | None) -> Iter
         return
     for group, of_group in groupby(result.moved, lambda each: each.group):
         tasks = list(of_group)
-        digits = _decimals(max(max(abs(t.group_mean), abs(t.baseline_mean)) for t in tasks))
+        digits = decimals(max(max(abs(t.group_mean), abs(t.baseline_mean)) for t in tasks))
         rows = [
             [
                 one_line(task.task_id),
@@ -60,7 +59,7 @@ def _title(result: Comparison, group: object) -> str:
 
 def _cells(row: Difference) -> list[str]:
     baseline, own, difference = row.baseline_mean or 0, row.group_mean or 0, row.difference or 0
-    digits = _decimals(max(abs(baseline), abs(own)))
+    digits = decimals(max(abs(baseline), abs(own)))
     return [
         row.metric,
         f"{row.tasks:,}",
@@ -71,11 +70,6 @@ def _cells(row: Difference) -> list[str]:
         f"{difference / baseline:+,.0%}" if baseline > 0 else "-",
         f"{row.won}/{row.lost}/{row.tied}",
     ]
-
-
-def _decimals(size: float) -> int:
-    """Enough for three significant digits."""
-    return max(2 - floor(log10(size)), 0) if size and isfinite(size) else 0
 
 
 def _table(rows: list[list[str]]) -> Iterator[str]:

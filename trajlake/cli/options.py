@@ -51,7 +51,9 @@ Where = Annotated[
     typer.Option(
         "--where",
         metavar="SQL",
-        help="A condition on the columns of trajectories, such as \"harness = 'codex'\".",
+        help="A condition on the columns of trajectories, such as \"harness = 'codex'\". "
+        "Counts there leave out subagents; for a run's totals, write "
+        '"root_id IN (SELECT trajectory_id FROM runs WHERE n_tool_errors > 20)".',
     ),
 ]
 FormatName = Literal["table", "json", "csv", "markdown"]

@@ -8,14 +8,13 @@ from typing import Annotated
 
 import typer
 
-from trajlake.browse.lookup import find_trajectory
-from trajlake.browse.transcript import event_lines, facts_of
-from trajlake.browse.verifier import verifier_lines
+from trajlake.browse.family import VIEWS
+from trajlake.browse.lookup import check_request, find_trajectory
+from trajlake.browse.transcript import transcript_lines
 from trajlake.cli.options import AsOf, Lake
-from trajlake.cli.output import one_line, print_note
+from trajlake.cli.output import print_note
 from trajlake.config import lake_location
 from trajlake.display import visible
-from trajlake.errors import UsageError
 from trajlake.lake.snapshot import open_snapshot
 from trajlake.warehouse.database import open_warehouse
 from trajlake.warehouse.errors import sql_errors
@@ -41,21 +40,19 @@ def command(
 ) -> None:
     """Print a trajectory as a transcript, with long outputs folded.
 
+    Its totals and its list of errors include its subagents.
+
     Example: trajlake show 3fa9
     """
-    if len(prefixes) > 2:
-        raise UsageError("give one id, or two to compare")
-    if raw and html:
-        raise UsageError("--raw cannot go with --html")
+    check_request(prefixes, raw=raw, is_html=html is not None)
     snapshot = open_snapshot(lake_location(lake), as_of)
-    views = None if html else ["trajectories", "events", "verifier_tests"]
-    connection = open_warehouse(snapshot, views)
+    connection = open_warehouse(snapshot, VIEWS)
     with sql_errors(connection, ""):
         ids = [find_trajectory(connection, prefix) for prefix in prefixes]
         if html:
             from trajlake.html.transcript import write_transcript
 
-            write_transcript(connection, ids, html)
+            write_transcript(connection, ids, html, is_unfolded=full)
             print_note(f"Wrote {html}.")
             return
         if raw:
@@ -64,14 +61,7 @@ def command(
             for trajectory_id in ids:
                 _print_bytes(raw_record(connection, snapshot.manifest, trajectory_id))
             return
-        for number, trajectory_id in enumerate(ids):
-            if number:
-                print()
-            for label, value in facts_of(connection, trajectory_id):
-                print(f"{label:13}{one_line(value)}")
-            for part in (event_lines, verifier_lines):
-                lines = part(connection, trajectory_id, full)
-                sys.stdout.writelines(f"{visible(line)}\n" for line in lines)
+        sys.stdout.writelines(f"{line}\n" for line in transcript_lines(connection, ids, full))
 
 
 def _print_bytes(chunks: Iterable[bytes]) -> None:

@@ -3,15 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
+from itertools import islice
 
+from trajlake.browse.family import Row
 from trajlake.html.formats import shortened
 from trajlake.transforms.values.jsonio import dumps, loads_embedded
 
 _PREVIEW = 160
+# A shorter text could be found in another by chance.
+_SHORTEST_SESSION_ID, _SHORTEST_QUOTE = 16, 80
 _TELLING_ARGUMENTS = ("command", "cmd", "file_path", "path", "pattern", "query", "description")
 
 
-@dataclass(slots=True)
+@dataclass
 class Item:
     """An event. Of a text that was cut, `text` is the start and `tail` the end."""
 
@@ -32,6 +37,7 @@ class Item:
     is_copied: bool
     record_type: str | None
     n_media: int | None
+    is_abandoned: bool
     results: list["Item"] = field(default_factory=list)
     followers: list["Item"] = field(default_factory=list)  # more `other` events in a row
     subagent_ids: list[str] = field(default_factory=list)
@@ -49,7 +55,7 @@ class Item:
     def has_failed(self) -> bool:
         return bool(self.is_error) or any(result.is_error for result in self.results)
 
-    @property
+    @cached_property
     def arguments(self) -> dict[str, str]:
         """A call's arguments by name, so that code in them reads as code. Empty if not JSON."""
         value = loads_embedded(self.text) if self.kind == "tool_call" and not self.tail else None
@@ -103,13 +109,32 @@ def arrange(events: Iterable[Item]) -> list[Block]:
     return blocks
 
 
-def link_subagents(events: list[Item], prompts: dict[str, str | None]) -> None:
-    """Link each subagent to the first unlinked call that has its prompt as an argument."""
-    calls: dict[str, list[Item]] = {}
-    for event in events if prompts else ():
-        for value in () if event.is_copied else event.arguments.values():
-            calls.setdefault(value.strip(), []).append(event)
-    for trajectory_id, prompt in prompts.items():
-        if prompt and (fitting := calls.get(prompt.strip())):
+def starting_calls(parent: Row, events: list[Item], subagents: list[Row]) -> dict[str, Item]:
+    """The call that started each subagent, where one is found. The call gets the subagent's id.
+
+    It is the call with the subagent's prompt as an argument. Failing that, it is the first call
+    whose result names the subagent's session, or the one with an argument that the prompt quotes.
+    """
+    own = [event for event in events if not event.is_copied] if subagents else []
+    calls = {event.seq: event for event in own if event.kind == "tool_call"}
+    by_argument: dict[str, list[Item]] = {}
+    for call in calls.values():
+        for value in call.arguments.values():
+            by_argument.setdefault(value.strip(), []).append(call)
+    found = {}
+    for row in subagents:
+        prompt, session = (row["prompt"] or "").strip(), row["session_id"] or ""
+        fitting = by_argument.get(prompt, []) if prompt else []
+        has_own_session = len(session) >= _SHORTEST_SESSION_ID and session != parent["session_id"]
+        if not fitting and has_own_session:
+            naming = (e for e in own if e.call_seq in calls and session in (e.text or ""))
+            fitting = [calls[result.call_seq or 0] for result in islice(naming, 1)]
+        if not fitting:
+            quoted = (v for v in by_argument if len(v) >= _SHORTEST_QUOTE and v in prompt)
+            longest = max(quoted, key=len, default=None)
+            fitting = by_argument[longest] if longest else []
+        if fitting:
             call = min(fitting, key=lambda call: (len(call.subagent_ids), call.has_failed))
-            call.subagent_ids.append(trajectory_id)
+            call.subagent_ids.append(row["trajectory_id"])
+            found[row["trajectory_id"]] = call
+    return found

@@ -1,18 +1,21 @@
-"""One or two trajectories, with their subagents, as a page to read."""
+"""One or two runs, with their subagents, as a page to read."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from trajlake.browse import family
+from trajlake.browse.family import ErrorCount, Row, is_one_of, records
+from trajlake.browse.verifier import VerifierTest, read_tests, summary_of
 from trajlake.errors import UsageError
-from trajlake.html.charts import KINDS, Chart, ask, on_one_scale
-from trajlake.html.links import Link
+from trajlake.html.alignment import align, divergence, stretches_of
+from trajlake.html.formats import without_paths
 from trajlake.html.page import write_page
-from trajlake.html.timeline import Block, Item, arrange, link_subagents
-from trajlake.lake.snapshot import sql_string
+from trajlake.html.step_chart import StepChart
+from trajlake.html.timeline import Block, Item, arrange, starting_calls
 
 LONGEST_TEXT = 100_000  # characters of one event
 PAGE_BUDGET = 20_000_000  # characters of all events; past it the longest texts are cut further
@@ -24,6 +27,7 @@ FACTS = {
     "model": "Model",
     "collection": "Collection",
     "task_id": "Task",
+    "trial_name": "Trial",
     "variant": "Variant",
     "category": "Category",
     "subcategory": "Subcategory",
@@ -41,24 +45,15 @@ FIGURES = {
     "n_turns": "Turns",
     "n_steps": "Steps",
     "n_tool_calls": "Tool calls",
-    "n_tool_errors": "Results marked as errors",
+    "errors": "Tool errors",
     "logged_tokens": "Logged tokens",
 }
 
-_FAMILY = """
-    WITH RECURSIVE family AS (
-        SELECT unnest($1) AS trajectory_id
-        UNION
-        SELECT child.trajectory_id
-        FROM trajectories AS child JOIN family ON child.parent_id = family.trajectory_id
-    )
-    SELECT trajectory_id, parent_id, forked_from_id, success, left(prompt, $2) AS prompt, {columns}
-    FROM (SELECT *, epoch_ms(ended_at) - epoch_ms(started_at) AS duration_ms FROM trajectories)
-    SEMI JOIN family USING (trajectory_id)
-    ORDER BY started_at, trajectory_id
-"""
 _BODY = "if(kind = 'other', extra, text)"
-_MOST = f"if(kind = 'other', least($2, {_LONGEST_RECORD}), $2)"
+_MOST = f"""
+    CASE WHEN trajectory_id || '-' || seq = $2::VARCHAR THEN length({_BODY})
+        WHEN kind = 'other' THEN least($1, {_LONGEST_RECORD}) ELSE $1 END
+"""
 # Texts are cut in the query, so a huge one never reaches Python. The columns are Item's fields.
 _EVENTS = f"""
     SELECT trajectory_id, seq, step, turn, kind,
@@ -67,130 +62,148 @@ _EVENTS = f"""
         coalesce(length(body), 0), tokens, left(tool_name, 200), call_seq, is_error, exit_code,
         duration_ms, skills, is_copied,
         if(kind = 'other', left(try(extra ->> 'type'), 80), NULL),
-        try(json_array_length(extra, '$.media'))
-    FROM (SELECT *, {_BODY} AS body, {_MOST} AS most FROM events)
-    WHERE list_contains($1, trajectory_id)
+        try(json_array_length(extra, '$.media')), is_abandoned
+    FROM (SELECT *, {_BODY} AS body, {_MOST} AS most FROM events WHERE {{wanted}})
     ORDER BY trajectory_id, seq
 """
 
 
 @dataclass(slots=True)
-class Transcript:
+class Agent:
     """A trajectory as the page shows it."""
 
     anchor: str
-    row: dict[str, Any]
+    row: Row
+    events: list[Item]
     blocks: list[Block]
-    steps: dict[int, dict[str, Any]]
-    failures: list[Item]
-    chart: Chart | None = None
-    subagents: list["Transcript"] = field(default_factory=list)  # of any depth, parents first
+    steps: dict[int, Row]
+    tests: list[VerifierTest]
+    annotations: Row
+    started_by: Item | None = None  # its parent's call
+
+    @property
+    def results(self) -> list[Item]:
+        return [each for each in self.events if each.kind == "tool_result" and not each.is_copied]
+
+    @property
+    def errors(self) -> ErrorCount:
+        return ErrorCount.of([each.is_error for each in self.results], self.row["n_tool_calls"])
+
+    @property
+    def tests_summary(self) -> str:
+        return summary_of(self.tests)
 
 
-def write_transcript(connection: DuckDBPyConnection, ids: list[str], path: Path) -> None:
-    """Write the trajectory with this full id, or two of them side by side."""
-    write_page(path, "transcript", **transcript_context(connection, ids))
+@dataclass(slots=True)
+class Run:
+    """The trajectory that was asked for, and then its subagents."""
+
+    side: str
+    agents: list[Agent]
+    totals: Row
+    warnings: list[tuple[str, str]]
+    chart: StepChart
+
+    @property
+    def top(self) -> Agent:
+        return self.agents[0]
+
+    @property
+    def failures(self) -> list[tuple[Agent, Item]]:
+        return [(agent, each) for agent in self.agents for each in agent.results if each.is_error]
 
 
-def transcript_context(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, Any]:
+def write_transcript(
+    connection: DuckDBPyConnection, ids: Sequence[str], path: Path, *, is_unfolded: bool = False
+) -> None:
+    write_page(path, "transcript", **transcript_context(connection, ids, is_unfolded=is_unfolded))
+
+
+def transcript_context(
+    connection: DuckDBPyConnection,
+    ids: Sequence[str],
+    *,
+    is_unfolded: bool = False,
+    uncut: str | None = None,
+) -> dict[str, object]:
+    """What the template needs for the trajectory with this full id, or for two side by side.
+
+    The connection needs `family.VIEWS`. `uncut` names an event to show whole, as ID-SEQ.
+    """
     if len(ids) not in (1, 2):
         raise UsageError(f"a transcript shows one or two trajectories, not {len(ids)}")
-    rows = _family(connection, ids)
-    if missing := [trajectory_id for trajectory_id in ids if trajectory_id not in rows]:
-        raise UsageError(f"no trajectory has the id {missing[0]}")
-    events, steps = _events(connection, list(rows)), _steps(connection, list(rows))
-    children: dict[str, list[str]] = defaultdict(list)
-    for trajectory_id, row in rows.items():
-        children[row["parent_id"]].append(trajectory_id)
-    blocks = {}
-    for trajectory_id in rows:
-        prompts = {child: rows[child]["prompt"] for child in children[trajectory_id]}
-        link_subagents(events[trajectory_id], prompts)
-        blocks[trajectory_id] = arrange(events[trajectory_id])
+    budget = PAGE_BUDGET // len(ids)
+    runs = [
+        _read_run(connection, side, trajectory_id, budget, uncut)
+        for side, trajectory_id in zip("ab", ids, strict=False)
+    ]
+    pairs = align(*(stretches_of(run.top.blocks) for run in runs)) if runs[1:] else []
+    return {
+        "runs": runs,
+        "pairs": pairs,
+        "diverges_at": divergence(pairs),
+        "facts": FACTS,
+        "figures": FIGURES,
+        "is_unfolded": is_unfolded,
+    }
 
-    def reading(side: str, trajectory_id: str) -> Transcript:
-        own = [block for block in blocks[trajectory_id] if not block.is_copied]
-        return Transcript(
-            anchor=f"{side}-{trajectory_id}",
-            row=rows[trajectory_id],
-            blocks=blocks[trajectory_id],
-            steps=steps[trajectory_id],
-            failures=[item for block in own for item in block.items if item.has_failed],
+
+def _read_run(
+    connection: DuckDBPyConnection, side: str, trajectory_id: str, budget: int, uncut: str | None
+) -> Run:
+    rows = {row["trajectory_id"]: row for row in family.read_family(connection, trajectory_id)}
+    ids = list(rows)
+    events, steps = _events(connection, ids, budget, uncut), _steps(connection, ids)
+    tests, annotations = read_tests(connection, ids), family.read_annotations(connection, ids)
+    agents = {
+        key: Agent(
+            f"{side}-{key}",
+            row,
+            events[key],
+            arrange(events[key]),
+            steps[key],
+            tests[key],
+            annotations.get(key, {}),
         )
-
-    sides = {}
-    for side, trajectory_id in zip("ab", ids, strict=False):
-        sides[side] = top = reading(side, trajectory_id)
-        top.chart = _tokens_by_step(connection, top) if top.steps else None
-        top.subagents = [reading(side, below) for below in _descendants(trajectory_id, children)]
-    charted = [side for side in sides.values() if side.chart]
-    charts = on_one_scale([side.chart for side in charted if side.chart])
-    for top, chart in zip(charted, charts, strict=True):
-        top.chart = chart
-    return {"sides": sides, "facts": FACTS, "figures": FIGURES}
-
-
-def _descendants(trajectory_id: str, children: dict[str, list[str]]) -> list[str]:
-    found = [trajectory_id]
-    for parent in found:
-        found += [child for child in children[parent] if child != trajectory_id]
-    return found[1:]
+        for key, row in rows.items()
+    }
+    children = defaultdict(list)
+    for key in ids[1:]:
+        children[rows[key]["parent_id"]].append(rows[key])
+    for parent, subagents in children.items():
+        for key, call in starting_calls(rows[parent], events[parent], subagents).items():
+            agents[key].started_by = call
+    errors = sum((agent.errors for agent in agents.values()), ErrorCount())
+    return Run(
+        side,
+        list(agents.values()),
+        family.totals_of(list(rows.values())) | {"errors": errors},
+        [(code, without_paths(text)) for code, text in family.read_warnings(connection, ids)],
+        StepChart.of(trajectory_id, events[trajectory_id]),
+    )
 
 
-def _records(connection: DuckDBPyConnection, sql: str, *values: object) -> list[dict[str, Any]]:
-    result = connection.execute(sql, values)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
-
-
-def _family(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, dict[str, Any]]:
-    columns = ", ".join([*FACTS, *FIGURES])
-    columns = columns.replace("duration", "to_milliseconds(duration_ms) AS duration")
-    rows = _records(connection, _FAMILY.format(columns=columns), ids, LONGEST_TEXT)
-    return {row["trajectory_id"]: row for row in rows}
-
-
-def _events(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, list[Item]]:
-    query = f"""
-        SELECT least(coalesce(length({_BODY}), 0), {_MOST})
-        FROM events WHERE list_contains($1, trajectory_id)
-    """
-    lengths = [length for (length,) in connection.execute(query, [ids, LONGEST_TEXT]).fetchall()]
+def _events(
+    connection: DuckDBPyConnection, ids: list[str], budget: int, uncut: str | None
+) -> dict[str, list[Item]]:
+    query = f"SELECT least(coalesce(length({_BODY}), 0), {_MOST}) FROM events WHERE "
+    found = connection.execute(query + is_one_of(ids), [LONGEST_TEXT, None]).fetchall()
     most = LONGEST_TEXT
-    while most // 2 >= _SHORTEST_CUT and sum(min(n, most) for n in lengths) > PAGE_BUDGET:
+    while most // 2 >= _SHORTEST_CUT and sum(min(n, most) for (n,) in found) > budget:
         most //= 2
     events = defaultdict(list)
-    for trajectory_id, *fields in connection.execute(_EVENTS, [ids, most]).fetchall():
+    query = _EVENTS.format(wanted=is_one_of(ids))
+    for trajectory_id, *fields in connection.execute(query, [most, uncut]).fetchall():
         events[trajectory_id].append(Item(*fields))
     return events
 
 
-def _steps(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, dict[int, dict[str, Any]]]:
-    query = """
+def _steps(connection: DuckDBPyConnection, ids: list[str]) -> dict[str, dict[int, Row]]:
+    query = f"""
         SELECT trajectory_id, step, step_model, logged_tokens, input_tokens, output_tokens
-        FROM steps WHERE list_contains($1, trajectory_id)
+        FROM steps WHERE {is_one_of(ids)}
     """
-    steps: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
-    for row in _records(connection, query, ids):
+    steps: dict[str, dict[int, Row]] = defaultdict(dict)
+    for row in records(connection, query):
         steps[row["trajectory_id"]][row["step"]] = row
     return steps
-
-
-def _tokens_by_step(connection: DuckDBPyConnection, reading: Transcript) -> Chart:
-    trajectory_id = sql_string(reading.row["trajectory_id"])
-    sums = ",\n".join(f"    sum(if(kind = '{kind}', tokens, 0)) AS {kind}" for kind in KINDS)
-    sql = (
-        f"SELECT step,\n{sums}\nFROM events\n"
-        f"WHERE trajectory_id = {trajectory_id}\n    AND step IS NOT NULL AND NOT is_copied\n"
-        "GROUP BY step ORDER BY step"
-    )
-    return Chart(
-        "Tokens by step",
-        "columns",
-        ask(connection, sql),
-        ("step",),
-        KINDS,
-        note="Logged tokens of each response and its tool results. Click a bar to go to its step.",
-        link=lambda row, series: None if series else Link(f"#{reading.anchor}-step-{row['step']}"),
-        axis="step",
-    )

@@ -1,0 +1,47 @@
+"""What `trajlake.show` returns."""
+
+from dataclasses import dataclass
+from html import escape
+
+from trajlake.browse.family import VIEWS
+from trajlake.browse.raw import raw_record
+from trajlake.browse.transcript import transcript_lines
+from trajlake.display import visible
+from trajlake.html.page import render_page
+from trajlake.html.transcript import transcript_context
+from trajlake.lake.snapshot import Snapshot
+from trajlake.warehouse.database import open_warehouse
+from trajlake.warehouse.errors import sql_errors
+
+# Without allow-same-origin, the page can reach neither the notebook nor its server.
+_FRAME = (
+    '<iframe title="Transcript" sandbox="allow-scripts" srcdoc="{page}" '
+    'style="width: 100%; height: 720px; border: 1px solid #8884; resize: vertical"></iframe>'
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """A page in a notebook, and text anywhere else. It reads the commit at which it was made."""
+
+    _snapshot: Snapshot
+    _ids: list[str]
+    _is_full: bool
+    _is_raw: bool
+
+    def __str__(self) -> str:
+        with open_warehouse(self._snapshot, VIEWS) as connection, sql_errors(connection, ""):
+            if not self._is_raw:
+                return "\n".join(transcript_lines(connection, self._ids, self._is_full))
+            found = (raw_record(connection, self._snapshot.manifest, each) for each in self._ids)
+            return b"".join(map(b"".join, found)).decode("utf-8", "backslashreplace")
+
+    def __repr__(self) -> str:
+        return visible(str(self))
+
+    def _repr_html_(self) -> str | None:
+        if self._is_raw:
+            return None  # a notebook then shows the text
+        with open_warehouse(self._snapshot, VIEWS) as connection, sql_errors(connection, ""):
+            context = transcript_context(connection, self._ids, is_unfolded=self._is_full)
+        return _FRAME.format(page=escape(render_page("transcript", **context).decode()))
