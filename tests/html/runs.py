@@ -54,9 +54,9 @@ def graded_run():
         "Graded.",
         [("Bash", {"command": "make"}, LONG_OUTPUT, False)],
         session_id="graded",
+        junit_xml="<testsuite><testcase",
         ctrf=ctrf,
         verifier_output=f"{MARKUP[2]} LOG_END",
-        conversations=chat("Another conversation.")["messages"],
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 import trajlake
@@ -31,7 +32,7 @@ def test_the_terminal_gives_totals_shares_and_all_errors(runs_lake):
 def test_the_terminal_gives_annotations_warnings_and_unknown_errors(runs_lake):
     shown = facts(cli("show", "graded", "--lake", runs_lake))
     assert shown["annotation"] == f"note: {MARKUP[3]}"
-    assert shown["warning"].startswith("conversation_left_out: ")
+    assert shown["warning"].startswith("report_unread: ")
     assert facts(cli("show", "unmarked", "--lake", runs_lake))["tool errors"].startswith("unknown")
 
 
@@ -54,7 +55,14 @@ def test_how_an_error_count_reads(agents, expected):
 
 def test_totals_are_those_of_the_view_runs(sample_lake):
     connection = trajlake.connect(sample_lake)
-    columns = "n_turns n_steps n_tool_calls logged_tokens input_tokens output_tokens".split()
+    columns = [
+        "n_turns",
+        "n_steps",
+        "n_tool_calls",
+        "logged_tokens",
+        "input_tokens",
+        "output_tokens",
+    ]
     columns += ["skills_invoked", "started_at"]
     query = f"SELECT trajectory_id, {', '.join(columns)} FROM runs WHERE n_subagents > 0 LIMIT 3"
     rows = connection.execute(query).fetchall()
@@ -73,7 +81,8 @@ def test_where_counts_a_trajectory_unless_it_asks_for_the_run(runs_lake, tmp_pat
     assert runs("n_tool_errors > 7") == []
     assert runs(total) == [{"n_tool_errors": 8}]
     trajlake.export("parquet", tmp_path / "out", runs_lake, where=total)
-    assert "Look right." in cli("sql", f"FROM '{tmp_path}/out/data/*.parquet'", "--format=json")
+    exported = duckdb.sql(f"SELECT n_tool_errors FROM '{tmp_path}/out/data/*.parquet' ORDER BY 1")
+    assert exported.fetchall() == [(0,), (2,), (6,)]
 
 
 def test_python_shows_what_the_command_does(runs_lake, tmp_path):

@@ -37,16 +37,13 @@ def test_steps_folds_errors_and_the_chart(visit, tmp_path):
     assert page.locator(".reasoning pre").is_visible()
 
     assert page.locator(".failed pre").all_inner_texts() == ["\\x1b[1mno"]
-    page.get_by_role("link", name="step 2").click()
+    page.get_by_role("link", name="step 2", exact=True).first.click()
     assert "[1mno" in page.inner_text(":target")
 
-    bars = page.locator(".plot a")
+    bars, chart = page.locator(".column"), page.locator("figure")
     rows = json.loads(cli("sql", page.text_content(".sql"), "--lake", lake, "--format", "json"))
-    assert bars.locator("title").all_text_contents() == [
-        ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in row.items() if value)
-        for row in rows
-    ]
-    assert [bar.locator(".has-error").count() for bar in bars.all()] == [0, 1, 0]
+    drawn = [row.locator("td").all_text_contents() for row in chart.locator("tbody tr").all()]
+    assert len(drawn) == 3 and drawn == [[str(value) for value in row.values()] for row in rows]
     bars.first.click()
     assert page.inner_text(":target h4") == "Step 1"
     assert (tmp_path / "run.html").stat().st_size < 100_000
@@ -98,7 +95,8 @@ def test_side_by_side_gives_totals_and_never_0_for_unknown(visit, runs_lake, tmp
     errors = page.locator(".comparison tr", has_text="Tool errors")
     assert errors.locator("td > span").all_inner_texts() == ["8", "unknown"]
     assert page.locator(".errors a").count() == 8
-    assert len({s.get_attribute("viewBox") for s in page.locator(".plot svg").all()}) == 1
+    grids = [chart.locator(".line").all_inner_texts() for chart in page.locator(".chart").all()]
+    assert len(grids) == 2 and grids[0] == grids[1]
 
 
 def test_side_by_side_aligns_steps(visit, runs_lake, tmp_path):
@@ -127,7 +125,7 @@ def test_verifier_annotations_and_warnings_are_in_the_file(visit, runs_lake, tmp
     assert page.locator(".test code").first.inner_text() == MARKUP[0]
     assert page.locator(".test pre").all_inner_texts() == [MARKUP[1]]
     assert page.locator(".annotations :is(dt, dd)").all_inner_texts() == ["note", MARKUP[3]]
-    assert page.inner_text(".doubt code") == "conversation_left_out"
+    assert page.inner_text(".doubt code") == "report_unread"
     assert_markup_stayed_text(page)
 
     page.emulate_media(media="print")
@@ -143,7 +141,10 @@ def test_a_notebook_gets_an_isolated_page(browser, runs_lake):
     marked_up = trajlake.show(id_of(runs_lake, "Graded."), lake=runs_lake)
     page = browser.new_page()
     page.set_content(f"<p class=card>Notebook</p>{shown._repr_html_()}{marked_up._repr_html_()}")
-    assert page.evaluate("[...document.body.children].map(e => e.tagName)") == ["P", *["IFRAME"] * 2]
+    assert page.evaluate("[...document.body.children].map(e => e.tagName)") == [
+        "P",
+        *["IFRAME"] * 2,
+    ]
     assert page.evaluate("getComputedStyle(document.querySelector('p')).display") == "block"
     frame = page.frames[1]
     assert frame.evaluate("origin") == "null"

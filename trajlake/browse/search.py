@@ -98,7 +98,7 @@ def search(
     offset: int = 0,
     each_event: bool = False,
 ) -> list[Hit]:
-    """Searches the trajectories in the table `selected`. `each_event` gives a hit for each event."""
+    """Searches the trajectories in the table `selected`. With `each_event`, a hit is an event."""
     with sql_errors(connection, ""):
         if not is_regex:
             [(text,)] = connection.execute("SELECT regexp_escape(?)", [text]).fetchall()

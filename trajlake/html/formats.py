@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from markupsafe import Markup
+
 from trajlake.display import visible
 
 UNKNOWN = "–"
@@ -24,6 +26,12 @@ def page_text(text: str) -> str:
 def without_paths(text: str) -> str:
     """Absolute paths name people and machines, so a page that may be shared hides them."""
     return _PATH.sub("[path]", text)
+
+
+def with_code(text: str) -> Markup:
+    """A message of ours as HTML, with what it has in backticks set as code."""
+    parts = enumerate(page_text(text).split("`"))
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
 
 
 def shortened(text: str, most: int) -> str:

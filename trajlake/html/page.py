@@ -66,7 +66,11 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": formats.cell, "counted": counted}
+    environment.filters |= {
+        "cell": formats.cell,
+        "counted": counted,
+        "with_code": formats.with_code,
+    }
     environment.globals |= {"version": version("trajlake"), "shapes": shapes}
     return environment
 

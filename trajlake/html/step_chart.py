@@ -1,59 +1,34 @@
-"""The chart of a trajectory's tokens by step. The template draws it as plain SVG."""
+"""The chart of a trajectory's tokens by step."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from trajlake.html.charts import KINDS, Answer, Chart
+from trajlake.html.links import Link
 from trajlake.html.timeline import Item
 from trajlake.lake.snapshot import sql_string
 
-_KINDS = ("system", "context", "prompt", "reasoning", "message", "tool_call", "tool_result")
 
-
-@dataclass(frozen=True, slots=True)
-class StepChart:
-    trajectory_id: str
-    tokens: dict[int, Counter[str]]  # by step and kind
-    failed_steps: set[int]
-
-    @classmethod
-    def of(cls, trajectory_id: str, events: Iterable[Item]) -> "StepChart":
-        tokens: dict[int, Counter[str]] = defaultdict(Counter)
-        failed_steps = set()
-        for event in events:
-            if event.step is not None and not event.is_copied and event.kind in _KINDS:
-                tokens[event.step][event.kind] += event.tokens or 0
-                if event.is_error:
-                    failed_steps.add(event.step)
-        return cls(trajectory_id, dict(sorted(tokens.items())), failed_steps)
-
-    @property
-    def kinds(self) -> list[str]:
-        return [kind for kind in _KINDS if any(each[kind] for each in self.tokens.values())]
-
-    @property
-    def tallest(self) -> int:
-        return max((each.total() for each in self.tokens.values()), default=0)
-
-    @property
-    def last_step(self) -> int:
-        return max(self.tokens, default=0)
-
-    def stack(self, step: int) -> list[tuple[str, int, int]]:
-        """Each kind in the step's bar, with its tokens and the height that its top is at."""
-        parts, top = [], 0
-        for kind in _KINDS:
-            if tokens := self.tokens[step][kind]:
-                top += tokens
-                parts.append((kind, tokens, top))
-        return parts
-
-    @property
-    def sql(self) -> str:
-        """A query for the same figures. The page does not run it, as it has the events already."""
-        sums = "".join(f",\n    sum(if(kind = '{k}', tokens, 0)) AS {k}" for k in self.kinds)
-        return (
-            f"SELECT step{sums}\nFROM events\n"
-            f"WHERE trajectory_id = {sql_string(self.trajectory_id)}\n"
-            "    AND step IS NOT NULL AND NOT is_copied\nGROUP BY step ORDER BY step"
-        )
+def step_chart(trajectory_id: str, anchor: str, events: Iterable[Item]) -> Chart:
+    """The page has the events already, so this adds them up and does not run its own SQL."""
+    tokens: dict[int, Counter[str]] = defaultdict(Counter)
+    for event in events:
+        if event.step is not None and not event.is_copied:
+            tokens[event.step][event.kind] += event.tokens or 0
+    rows = [[step, *(tokens[step][kind] for kind in KINDS)] for step in sorted(tokens)]
+    sums = ",\n".join(f"    sum(if(kind = '{kind}', tokens, 0)) AS {kind}" for kind in KINDS)
+    sql = (
+        f"SELECT step,\n{sums}\nFROM events\nWHERE trajectory_id = {sql_string(trajectory_id)}\n"
+        "    AND step IS NOT NULL AND NOT is_copied\nGROUP BY step ORDER BY step"
+    )
+    return Chart(
+        "Tokens by step",
+        "columns",
+        Answer(sql, ["step", *KINDS], rows, [*map(tuple, rows)]),
+        ("step",),
+        KINDS,
+        note="Logged tokens of each response and its results, without subagents. "
+        "Click a bar to go to its step.",
+        link=lambda row, series: None if series else Link(f"#{anchor}-step-{row['step']}"),
+        axis="step",
+    )

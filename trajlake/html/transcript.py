@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -12,9 +13,10 @@ from trajlake.browse.family import ErrorCount, Row, is_one_of, records
 from trajlake.browse.verifier import VerifierTest, read_tests, summary_of
 from trajlake.errors import UsageError
 from trajlake.html.alignment import align, divergence, stretches_of
+from trajlake.html.charts import Chart, on_one_scale
 from trajlake.html.formats import without_paths
 from trajlake.html.page import write_page
-from trajlake.html.step_chart import StepChart
+from trajlake.html.step_chart import step_chart
 from trajlake.html.timeline import Block, Item, arrange, starting_calls
 
 LONGEST_TEXT = 100_000  # characters of one event
@@ -102,7 +104,7 @@ class Run:
     agents: list[Agent]
     totals: Row
     warnings: list[tuple[str, str]]
-    chart: StepChart
+    chart: Chart
 
     @property
     def top(self) -> Agent:
@@ -125,7 +127,7 @@ def transcript_context(
     *,
     is_unfolded: bool = False,
     uncut: str | None = None,
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """What the template needs for the trajectory with this full id, or for two side by side.
 
     The connection needs `family.VIEWS`. `uncut` names an event to show whole, as ID-SEQ.
@@ -137,6 +139,8 @@ def transcript_context(
         _read_run(connection, side, trajectory_id, budget, uncut)
         for side, trajectory_id in zip("ab", ids, strict=False)
     ]
+    for run, chart in zip(runs, on_one_scale([run.chart for run in runs]), strict=True):
+        run.chart = chart
     pairs = align(*(stretches_of(run.top.blocks) for run in runs)) if runs[1:] else []
     return {
         "runs": runs,
@@ -179,7 +183,7 @@ def _read_run(
         list(agents.values()),
         family.totals_of(list(rows.values())) | {"errors": errors},
         [(code, without_paths(text)) for code, text in family.read_warnings(connection, ids)],
-        StepChart.of(trajectory_id, events[trajectory_id]),
+        step_chart(trajectory_id, agents[trajectory_id].anchor, events[trajectory_id]),
     )
 
 

@@ -53,6 +53,10 @@ def _built_in() -> dict[str, Field]:
     def tool(label: str, among: str, counts: str) -> Field:
         return Field(label, "tool_name", source=calls, among=among, counts=counts)
 
+    def test(label: str, among: str) -> Field:
+        tests = _WITH_ROW_IN.format("verifier_tests")
+        return Field(label, "name", source=tests, among=among, is_sparse=True)
+
     return {name: Field(name.replace("_", " "), name) for name in labels} | {
         "task": Field("task", "task_id"),
         "success": Field("success", "success", "flag"),
@@ -68,6 +72,8 @@ def _built_in() -> dict[str, Field]:
         "skill": Field("invokes skill", skills, "list", known="len(skills_invoked) > 0"),
         "task_match": Field("task matched by", "task_match", source=ROOTS),
         "warning": Field("warning", "code", source=_WITH_ROW_IN.format("warnings"), is_sparse=True),
+        "test": test("ran test", "status IN ('passed', 'failed')"),
+        "failed_test": test("failed test", "status = 'failed'"),
         "tool": tool("calls tool", "", "{} calls"),
         "tool_error": tool("has an error from", "is_error", "{} errors"),
         "tool_ok": tool("has no error from a call of", "NOT is_error", "{} calls with no error"),

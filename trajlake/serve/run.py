@@ -1,17 +1,24 @@
-"""/run/ID: a trajectory's transcript."""
+"""/run/ID and /runs/ID/ID: a run's transcript, or two side by side."""
 
 from starlette.responses import Response
 
+from trajlake.browse.family import VIEWS
 from trajlake.browse.lookup import find_trajectory
-from trajlake.errors import TrajlakeError
+from trajlake.errors import LakeError, TrajlakeError
 from trajlake.html.transcript import transcript_context
 from trajlake.serve.view import NotFound, View
 
+# `event` is one to show uncut, as ID-SEQ. `mark` is a text to mark where the page opens.
+PARAMETERS = ("event", "mark")
+
 
 def page(view: View) -> Response:
-    connection = view.connect("events", "steps")
+    connection = view.connect(*VIEWS)
     try:
-        trajectory_id = find_trajectory(connection, view.path_values["id"])
+        ids = [find_trajectory(connection, prefix) for prefix in view.path_values.values()]
+    except LakeError:
+        raise
     except TrajlakeError as error:
         raise NotFound(str(error)) from None
-    return view.render("transcript", **transcript_context(connection, [trajectory_id]))
+    context = transcript_context(connection, ids, uncut=view.get("event") or None)
+    return view.render("transcript", **context)

@@ -85,16 +85,18 @@ def _condition(given: Filter, fields: Mapping[str, Field]) -> Condition:
         hint = suggestion(name, fields) or f"; the filters are {', '.join(fields)} and match"
         raise UsageError(f"no filter is named {name!r}{hint}")
     source, text = field.source, given.name if asks_if_known else given.value
+    among = field.among
     if not asks_if_known:
         test, text = _test(field, given)
     elif given.name == "known":
         test = field.known or f"{field.sql} IS NOT NULL"
     elif field.known or field.is_sparse:
         known = field.known or f"{field.sql} IS NOT NULL"
-        source, test = RUNS, f"trajectory_id NOT IN ({source} WHERE {known})"
+        known = " AND ".join(filter(None, [among, known]))
+        source, test, among = RUNS, f"trajectory_id NOT IN ({source} WHERE {known})", ""
     else:
         test = f"{field.sql} IS NULL"
-    test = " AND ".join(filter(None, [field.among, test]))
+    test = " AND ".join(filter(None, [among, test]))
     count = None
     if field.counts:
         rows = f"{source} WHERE {test}"

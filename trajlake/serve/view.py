@@ -129,10 +129,10 @@ class View:
         gone = set(removed)
         return self._url(None, [each for each in self.filters if each not in gone], {"page": None})
 
-    def run_url(self, *ids: str) -> str:
+    def run_url(self, *ids: str, **changes: object) -> str:
         """The transcript of one trajectory, or of two side by side."""
         start = "/run/" if len(ids) == 1 else "/runs/"
-        return self.url(start + "/".join(quote(each, safe="") for each in ids))
+        return self.url(start + "/".join(quote(each, safe="") for each in ids), (), **changes)
 
     def hidden_fields(self, *replaced: str) -> list[tuple[str, str]]:
         """What a form must send along so that the rest of the view stays as it is."""
