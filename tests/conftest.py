@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import tempfile
 
@@ -34,3 +35,21 @@ def prefect_api_url():
         with own_server(scheduling=True, preferred_port=0) as url:
             patch.undo()
             yield url
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One for all test folders, because a process can start Playwright only once."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        if os.environ.get("TRAJLAKE_REQUIRE_TOOLS"):
+            pytest.fail("chromium is not on PATH")
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    from tests.html.pages import CHROMIUM_FLAGS
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()

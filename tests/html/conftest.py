@@ -1,28 +1,10 @@
-import os
-import shutil
-
 import pytest
 
 import trajlake
 from tests.html.lakes import MARKUP, chat, lake_of
-from tests.html.pages import CHROMIUM_FLAGS, Visit, cli
+from tests.html.pages import Visit, cli
 from tests.html.runs import build_runs_lake
 from tests.shared import ROOT
-
-
-@pytest.fixture(scope="package")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        if os.environ.get("TRAJLAKE_REQUIRE_TOOLS"):
-            pytest.fail("chromium is not on PATH")
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@ import json
 import pytest
 
 import trajlake
-from tests.html.conftest import browser, visit
+from tests.html.conftest import visit
 from tests.html.lakes import MARKUP, chat, ids_in
 from tests.html.pages import cli
 from tests.serve.server import serving
 from tests.shared import ROOT
 
-__all__ = ["browser", "visit"]
+__all__ = ["visit"]
 
 # Values that a URL, SQL, a shell or a page could each take for something else.
 AWKWARD = [*MARKUP[:2], "it's 5% & $HOME `x` -- é/../?a=b#c", "two\nlines\x1b[0m"]
