@@ -19,6 +19,8 @@ from trajlake.transforms.export.batch import Batch, offsets, whole
 
 RANGE_BYTES = 32 << 20
 _BATCH_BYTES = 8 << 20
+# A large lake has many ranges, so its pieces are small, and Arrow writes each in hundreds of parts.
+_BUFFER_BYTES = 256 << 10
 
 # Sizes are estimates. Tokens miss images and copied history, and stored sizes miss repeated text.
 _FIRST_IDS = """
@@ -67,7 +69,7 @@ def _store(
             rows = _packed(batch).sort_by("trajectory_id")
             if writer is None:
                 schema = rows.schema
-                file = files.enter_context(pa.OSFile(str(path), "wb"))
+                file = files.enter_context(pa.output_stream(path, buffer_size=_BUFFER_BYTES))
                 writer = files.enter_context(pa.ipc.new_file(file, schema))
             rows, start = rows if rows.schema == schema else rows.cast(schema), 0
             ranges = (bisect_right(first_ids, each) for each in rows["trajectory_id"].to_pylist())
