@@ -1,8 +1,14 @@
 import pytest
 
-from tests.export.runs import AWKWARD, attempt
+from tests.export.runs import AWKWARD, attempt, lake_of
 from tests.shared import ROOT, shared
 from tests.support import chat, claude_turn, ingest, write
+
+
+@pytest.fixture(scope="session")
+def lake(tmp_path_factory):
+    """One short run. Tests must not change it."""
+    return lake_of(tmp_path_factory.mktemp("awkward"), [AWKWARD])
 
 
 @pytest.fixture(scope="session")

@@ -102,6 +102,15 @@ def rows(out, split="train"):
     return found
 
 
+def assert_same_rows(found, expected):
+    """Compares two DuckDB relations in Arrow, which is far quicker than as Python rows."""
+    found, expected = (each.order("ALL").to_arrow_table() for each in (found, expected))
+    assert len(expected)
+    assert found.column_names == expected.column_names
+    for name in expected.column_names:
+        assert found[name].equals(expected[name]), name
+
+
 def left_out(out):
     with (out / "left_out.csv").open() as file:
         return {row["trajectory_id"]: row["reason"] for row in csv.DictReader(file)}

@@ -12,18 +12,13 @@ import yaml
 from filelock import FileLock
 
 import trajlake
-from tests.export.runs import AWKWARD, export, files, lake_of, rows
+from tests.export.runs import assert_same_rows, export, files, rows
 from tests.shared import SHARED
 from tests.support import chat, cli, cli_in_subprocess, ingest, query, write
 from trajlake.errors import LakeError, TrajlakeError
 from trajlake.export import ordering, shards
 
 pytestmark = pytest.mark.xdist_group("export")
-
-
-@pytest.fixture(scope="module")
-def lake(tmp_path_factory):
-    return lake_of(tmp_path_factory.mktemp("dataset"), [AWKWARD])
 
 
 def test_a_response_is_one_message(lake, tmp_path):
@@ -74,23 +69,26 @@ def test_flat_tables_equal_the_views(varied_lake, tmp_path):
         view = connection.view(table)
         columns = ", ".join(f'"{name}"' for name in view.columns if name != "source_path")
         written = connection.read_parquet(str(tmp_path / "out/data" / table / "*"))
-        expected = view.select(columns).order("ALL").fetchall()
-        assert written.select(columns).order("ALL").fetchall() == expected, table
+        assert_same_rows(written.select(columns), view.select(columns))
     with pytest.raises(TrajlakeError, match="flat table"):
         ingest(tmp_path / "out", tmp_path / "back")
 
 
+@pytest.fixture(scope="module")
+def moved_lake(varied_lake, tmp_path_factory):
+    return shutil.copytree(varied_lake, tmp_path_factory.mktemp("moved") / "lake")
+
+
 @pytest.mark.parametrize("kind", ["parquet", "sft", "preferences", "atif"])
-def test_a_moved_lake_gives_the_same_bytes_and_no_path(kind, varied_lake, tmp_path):
-    shutil.copytree(varied_lake, tmp_path / "moved")
+def test_a_moved_lake_gives_the_same_bytes_and_no_path(kind, varied_lake, moved_lake, tmp_path):
     options = {"test_size": 0.2, "dedupe": True, "max_per_task": 3}
     options["where"] = f"source_path <> '{varied_lake.parent}/own/none'"
     export(kind, tmp_path / "one", varied_lake, **options)
-    export(kind, tmp_path / "two", tmp_path / "moved", **options)
+    export(kind, tmp_path / "two", moved_lake, **options)
     written = files(tmp_path / "one")
     assert written == files(tmp_path / "two")
     text = str(rows(tmp_path / "one")) + b"".join(written.values()).decode("latin-1")
-    for path in (varied_lake.parent, tmp_path, SHARED, os.getcwd()):
+    for path in (varied_lake.parent, moved_lake.parent, tmp_path, SHARED, os.getcwd()):
         assert str(path) not in text
 
 

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.export.runs import assistant, call, export, lake_of, result, rows, thought, user
-from tests.export.test_selection import atif
+from tests.export.runs import assistant, atif, call, export, lake_of, result, rows, thought, user
 from trajlake.errors import UsageError
 from trajlake.transforms.export.redaction.custom import CustomRules
 from trajlake.transforms.export.redaction.hints import Hint, matching
 from trajlake.transforms.export.redaction.redactor import Redactor
+
+pytestmark = pytest.mark.xdist_group("export")
 
 RANDOM = "q7Zx2Lm9Vb4Nk8Rt1Yp5Hs3Wd6Fg0Jc" * 3
 KEY = "sk-" + "ant-api03-" + RANDOM
@@ -114,9 +115,12 @@ HARMLESS = [
 ]
 
 
+REDACTOR = Redactor()  # shared, because a new one compiles its patterns again
+
+
 def redacted(text):
-    redactor = Redactor()
-    return redactor.text(text), +redactor.counts
+    before = REDACTOR.counts.copy()
+    return REDACTOR.text(text), REDACTOR.counts - before
 
 
 @pytest.mark.parametrize(("kind", "form", "secret"), CAUGHT)
@@ -155,25 +159,25 @@ PIECES = st.lists(st.sampled_from([*'"\\\n :=@n', "password", "a@b.org", "/home/
 
 @given(st.dictionaries(PIECES.map("".join), PIECES.map("".join), max_size=3))
 def test_json_stays_json(value):
-    text = Redactor().text(json.dumps(value))
+    text = REDACTOR.text(json.dumps(value))
     assert isinstance(json.loads(text), dict)
 
 
-@pytest.mark.parametrize("pattern", ["", "ab", "a$", "^b", r"a\s*b", r"\sb", "[^a]é"])
-@given(texts=st.lists(st.none() | st.text("abé \n", max_size=4), max_size=6))
-def test_a_hint_picks_the_texts_that_match_on_their_own(pattern, texts):
+@given(st.lists(st.none() | st.text("abé \n", max_size=4), max_size=6))
+def test_a_hint_picks_the_texts_that_match_on_their_own(texts):
     array = pa.array(["ab", *texts], pa.string())[1:]
-    assert Hint(pattern).rows(array) == matching(array, f"(?m){pattern}")
+    for pattern in ("", "ab", "a$", "^b", r"a\s*b", r"\sb", "[^a]é"):
+        assert Hint(pattern).rows(array) == matching(array, f"(?m){pattern}")
 
 
 def test_placeholders_tell_values_apart_and_depend_on_the_key():
-    first, second, third = Redactor().text("a@b.org c@d.org a@b.org").split()
+    first, second, third = REDACTOR.text("a@b.org c@d.org a@b.org").split()
     assert first == third != second
     assert Redactor(b"private").text("a@b.org") != first
 
 
-@pytest.mark.parametrize("kind", ["parquet", "sft", "atif"])
-def test_no_part_of_an_export_keeps_a_secret(kind, tmp_path):
+@pytest.fixture(scope="module")
+def private_lake(tmp_path_factory):
     private = f"{KEY} nora@mail.invalid /home/nora/x"
     record = {
         "session_id": private,
@@ -187,8 +191,13 @@ def test_no_part_of_an_export_keeps_a_secret(kind, tmp_path):
             assistant(private),
         ],
     }
+    return lake_of(tmp_path_factory.mktemp("private"), [record])
+
+
+@pytest.mark.parametrize("kind", ["parquet", "sft", "atif"])
+def test_no_part_of_an_export_keeps_a_secret(kind, private_lake, tmp_path):
     out, where = tmp_path / "out", "prompt LIKE '%nora@mail.invalid%'"
-    summary = export(kind, out, lake_of(tmp_path, [record]), redact=True, where=where)
+    summary = export(kind, out, private_lake, redact=True, where=where)
     text = str(rows(out)) + (out / "README.md").read_text()
     assert "nora" not in text
     assert RANDOM[:12] not in text
@@ -196,8 +205,8 @@ def test_no_part_of_an_export_keeps_a_secret(kind, tmp_path):
     assert summary.redacted["api_key"] == summary.redacted["home_folder"] >= 7
 
 
-def starred(texts, **options):
-    return [re.sub("REDACTED_[A-Z_]+[0-9a-f]{8}", "*", t) for t in Redactor(**options).texts(texts)]
+def starred(texts, redactor=REDACTOR):
+    return [re.sub("REDACTED_[A-Z_]+[0-9a-f]{8}", "*", t) for t in redactor.texts(texts)]
 
 
 def test_a_secret_goes_wherever_it_recurs_however_it_is_escaped():
@@ -205,7 +214,7 @@ def test_a_secret_goes_wherever_it_recurs_however_it_is_escaped():
     forms = ["try {0}, \x1b[1m{0}", json.dumps({"a": secret}), json.dumps([secret])[:-1]]
     texts = [forms[0].format(secret), *forms[1:], "?q=Made%22Up%2F7%C3%A9", f"password='{secret}'"]
     assert starred(texts) == ["try *, \x1b[1m*", '{"a": "*"}', '["*"', "?q=*", "password='*'"]
-    assert len(set(re.findall(r"REDACTED_\w+", str(Redactor().texts(texts))))) == 1
+    assert len(set(re.findall(r"REDACTED_\w+", str(REDACTOR.texts(texts))))) == 1
 
 
 def test_many_secrets_in_one_run_all_recur():
@@ -228,25 +237,26 @@ def test_a_rare_user_name_goes_as_a_whole_word():
     ]
 
 
-@pytest.mark.parametrize("where", [None, "parent_id IS NULL"])
-def test_a_secret_recurs_in_its_own_run_and_its_subagents_only(where, tmp_path):
+def test_a_secret_recurs_in_its_own_run_and_its_subagents_only(tmp_path):
     child = atif("child", "DB_PASS=MadeUp77x")
     child["agent"]["model_name"] = "small"  # so that it is stored apart from its parent
     records = [
         atif("root", "use MadeUp77x", [child], note=["MadeUp77x"]),
         atif("other", "MadeUp77x"),
     ]
-    export("parquet", tmp_path / "out", lake_of(tmp_path, records), redact=True, where=where)
-    found = rows(tmp_path / "out")
-    assert len(found) == (2 if where else 3)
-    assert [row["session_id"] for row in found if "MadeUp77x" in str(row)] == ["other"]
+    lake = lake_of(tmp_path, records)
+    for where, count in ((None, 3), ("parent_id IS NULL", 2)):
+        export("parquet", tmp_path / "out", lake, redact=True, where=where, overwrite=True)
+        found = rows(tmp_path / "out")
+        assert len(found) == count
+        assert [row["session_id"] for row in found if "MadeUp77x" in str(row)] == ["other"]
 
 
 def test_the_users_patterns_and_exceptions():
     rules = "patterns = ['ACME-\\d+', '^x\"y$', '(a+)+b']\nkeep = ['.*@ours\\.org', 'ACME-0']"
     texts = ["é ACME-12 ACME-0 ACME-3", json.dumps({"k": 'x"y'}), "a@ours.org c@d.org", "a" * 99]
     expected = ["é * ACME-0 *", '{"k": "*"}', "a@ours.org *", "a" * 99]
-    assert starred(texts, custom=CustomRules.from_toml(rules)) == expected
+    assert starred(texts, Redactor(custom=CustomRules.from_toml(rules))) == expected
 
 
 @pytest.mark.parametrize(

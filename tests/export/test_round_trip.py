@@ -1,13 +1,15 @@
 """Export, then ingest, gives the lake again."""
 
 import json
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.export.runs import AWKWARD, export, lake_of, rows
-from tests.support import cli, ingest, query, write
+import trajlake
+from tests.export.runs import assert_same_rows, export, lake_of, rows
+from tests.support import claude_turn, cli_in_subprocess, ingest, query, write
 from tests.transforms.adapters.test_claude_history import OPENING, SECOND, ask, boundary, reply
 
 pytestmark = pytest.mark.xdist_group("export")
@@ -17,10 +19,9 @@ PROVENANCE = "format, task_match, ingested_at, source_path, source_offset"
 
 
 def assert_same(first, second, *queries):
-    for sql in queries:
-        expected = query(first, f"FROM ({sql}) ORDER BY ALL")
-        assert expected
-        assert query(second, f"FROM ({sql}) ORDER BY ALL") == expected, sql
+    with trajlake.connect(first) as one, trajlake.connect(second) as other:
+        for sql in queries:
+            assert_same_rows(other.sql(sql), one.sql(sql))
 
 
 def test_parquet_keeps_every_row_of_every_table(any_lake, tmp_path):
@@ -30,14 +31,14 @@ def test_parquet_keeps_every_row_of_every_table(any_lake, tmp_path):
     assert_same(any_lake, tmp_path / "back", trajectories, "FROM events", "FROM steps")
 
 
-def test_the_command_reads_an_export_that_has_times(varied_lake, tmp_path):
+def test_the_command_reads_an_export_that_has_times(tmp_path):
     # The command and its workers run without pandas, which pyarrow looks for to convert a time.
-    assert cli("export", "parquet", tmp_path / "out", "--lake", varied_lake).returncode == 0
-    done = cli("run", tmp_path / "out", "--direct", "--lake", tmp_path / "back")
+    lake = lake_of(tmp_path, claude_turn("timed", 1))
+    export("parquet", tmp_path / "out", lake)
+    done = cli_in_subprocess("run", tmp_path / "out", "--direct", "--lake", tmp_path / "back")
     assert done.returncode == 0, done.stderr
-    assert_same(
-        varied_lake, tmp_path / "back", "SELECT timestamp FROM events WHERE timestamp NOTNULL"
-    )
+    sql = "SELECT timestamp FROM events WHERE timestamp NOTNULL ORDER BY 1"
+    assert query(tmp_path / "back", sql) == query(lake, sql) != []
 
 
 def test_atif_keeps_ids_links_steps_calls_results_and_tokens(any_lake, tmp_path):
@@ -58,17 +59,17 @@ def test_atif_keeps_ids_links_steps_calls_results_and_tokens(any_lake, tmp_path)
     )
 
 
-def test_an_export_read_into_its_own_lake_adds_nothing(tmp_path):
-    lake = lake_of(tmp_path, [AWKWARD])
+def test_an_export_read_into_its_own_lake_adds_nothing(lake, tmp_path):
+    lake = shutil.copytree(lake, tmp_path / "lake")
     for kind in ("parquet", "atif"):
         export(kind, tmp_path / kind, lake)
-        ingest(tmp_path / kind, lake)
+    ingest([tmp_path / "parquet", tmp_path / "atif"], lake)
     assert query(lake, "SELECT count(*) FROM trajectories") == [(1,)]
     assert query(lake, "SELECT count(*) FROM duplicates") == [(2,)]
 
 
-def test_edited_messages_win_over_the_events_beside_them(tmp_path):
-    export("parquet", tmp_path / "out", lake_of(tmp_path, [AWKWARD]))
+def test_edited_messages_win_over_the_events_beside_them(lake, tmp_path):
+    export("parquet", tmp_path / "out", lake)
     [row] = rows(tmp_path / "out")
     row["messages"][1]["content"] = "Count the files, and say how."
     del row["messages"][0]
@@ -80,8 +81,8 @@ def test_edited_messages_win_over_the_events_beside_them(tmp_path):
     assert first == [("Count the files, and say how.",)]
 
 
-def test_an_id_from_an_edited_file_is_no_path(tmp_path):
-    export("atif", tmp_path / "out", lake_of(tmp_path, [AWKWARD]))
+def test_an_id_from_an_edited_file_is_no_path(lake, tmp_path):
+    export("atif", tmp_path / "out", lake)
     [document] = rows(tmp_path / "out")
     edited = json.dumps(document | {"trajectory_id": "a/../../b"}).encode()
     ingest(write(tmp_path / "edited.json", edited), tmp_path / "back")
@@ -89,14 +90,19 @@ def test_an_id_from_an_edited_file_is_no_path(tmp_path):
     assert [each["trajectory_id"] for each in rows(tmp_path / "again")] == ["a/../../b"]
 
 
-@pytest.mark.parametrize("kind", ["parquet", "atif"])
-def test_abandoned_branches_and_types_of_context_survive(tmp_path, kind):
+@pytest.fixture(scope="module")
+def rewound_lake(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rewound")
     kept = {"anchorUuid": "s", "uuids": ["u3"]}
     ending = [ask("u3", "a1"), boundary("b", "u3", preservedMessages=kept)]
     ending += [ask("s", "b", isCompactSummary=True), reply("a3", "s")]
-    write(tmp_path / "log.jsonl", [*OPENING, *SECOND, *ending])
-    ingest(tmp_path / "log.jsonl", tmp_path / "lake")
-    export(kind, tmp_path / "out", tmp_path / "lake")
+    ingest(write(folder / "log.jsonl", [*OPENING, *SECOND, *ending]), folder / "lake")
+    return folder / "lake"
+
+
+@pytest.mark.parametrize("kind", ["parquet", "atif"])
+def test_abandoned_branches_and_types_of_context_survive(rewound_lake, tmp_path, kind):
+    export(kind, tmp_path / "out", rewound_lake)
     ingest(tmp_path / "out", tmp_path / "back", strict=True)
     sql = """SELECT text, is_abandoned, context_type FROM staging.stg_events
         WHERE is_abandoned OR kind = 'context' ORDER BY seq"""

@@ -29,11 +29,6 @@ from trajlake.transforms.export.tool_definitions import function_definitions
 pytestmark = pytest.mark.xdist_group("export")
 
 
-@pytest.fixture(scope="module")
-def lake(tmp_path_factory):
-    return lake_of(tmp_path_factory.mktemp("training"), [AWKWARD])
-
-
 def test_trl(lake, tmp_path):
     assert export("sft", tmp_path / "out", lake).notes == {}
     [row] = rows(tmp_path / "out")
@@ -211,9 +206,10 @@ def test_chat_templates_show_every_call_and_all_reasoning(any_lake, tmp_path):
         SELECT trajectory_id, kind, tool_name, text FROM events
         WHERE (kind = 'tool_call' OR (kind = 'reasoning' AND text <> '')) AND NOT is_abandoned
     """
-    (tmp_path / "pieces.json").write_text(json.dumps(query(any_lake, pieces)))
+    expected = query(any_lake, pieces)
+    (tmp_path / "pieces.json").write_text(json.dumps(expected))
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hf")}
     command = [python, Path(__file__).with_name("render_with_trl.py")]
     done = subprocess.run(command, cwd=tmp_path, env=offline, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
-    assert int(done.stdout) == len(query(any_lake, pieces)) > 0
+    assert int(done.stdout) == len(expected) > 0
