@@ -121,6 +121,7 @@ def test_compare_draws_students_interval(visit, own):
     assert (zero - line["x"]) / line["width"] == pytest.approx(0.742 / 2.484, abs=0.01)
     assert page.locator(".moved tbody th").all_inner_texts() == ["t1", "t2"]
     assert "Left out for lack of a task_id: 3 runs" in page.inner_text(".caveats")
+    assert page.get_by_role("link", name="their warnings").get_attribute("href") == "/warnings"
 
     page.select_option("#baseline", "with_skill")
     page.get_by_role("button", name="Compare").click()

@@ -13,6 +13,7 @@ from trajlake.errors import TrajlakeError, UsageError
 from trajlake.html.links import ANNOTATION, Filter, equal
 from trajlake.serve.view import View
 from trajlake.warehouse.filters import use_labels
+from trajlake.warehouse.marts import WHY_IN_DOUBT
 from trajlake.warehouse.models import sql_name
 
 PARAMETERS = ("by", "baseline", "metric", "moved")
@@ -66,9 +67,21 @@ def page(view: View) -> Response:
         **context,
         fault=None,
         result=result,
+        advice=_advice(view),
         sections=_sections(connection, result, groups),
         command=f"trajlake compare {flags}",
     )
+
+
+def _advice(view: View) -> list[tuple[str, str, str]]:
+    """Words of the caveats that name a command, each with the link that replaces them."""
+    without_errors = view.url(None, [equal("harness_error", None)])
+    by_collection = view.url(by="collection", baseline=None)
+    return [
+        (WHY_IN_DOUBT, "their warnings", view.url("/warnings")),
+        ('--where "harness_error IS NULL"', "this filter", without_errors),
+        ("--by collection or --where", "groups by collection", by_collection),
+    ]
 
 
 def _default_label(connection: DuckDBPyConnection) -> str:
