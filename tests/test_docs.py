@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -137,6 +138,26 @@ def test_every_command_has_an_example_and_is_in_the_docs():
         assert f"Example: {name}" in " ".join(command.help.split()), name
         assert name in manual
         assert [flag for flag in flags(command) if flag not in manual] == [], name
+
+
+def test_the_list_of_commands_cuts_no_summary(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listed = cli("--help").stdout.partition("Commands:")[2].strip().splitlines()
+    assert listed and [line for line in listed if line.endswith("...")] == []
+
+
+def test_the_python_page_covers_every_command_and_function():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name, _ in commands() if f"`{name.split()[1]}`" not in page] == []
+    assert [name for name in trajlake.__all__ if not re.search(rf"[.`]{name}\b", page)] == []
+
+
+def test_the_data_frame_example_needs_neither_pandas_nor_numpy(in_work_folder):
+    [code] = [each for each in blocks(ROOT / "docs/python.md", "python") if "# polars" in each]
+    hidden = "import sys; sys.modules.update(pandas=None, numpy=None)\n"
+    done = subprocess.run([sys.executable, "-c", hidden + code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "tool_result" in done.stdout
 
 
 def test_the_public_surface_is_the_promised_one():

@@ -34,7 +34,7 @@ def command(
     ] = None,
     wait: Wait = 0,
 ) -> None:
-    """Store your own columns, such as a judge's score, for trajectories or tasks.
+    """Add your own columns, such as a judge's score.
 
     Example: trajlake annotate scores.csv
     """

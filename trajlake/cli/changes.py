@@ -25,7 +25,7 @@ def command(
     format_name: Format = None,
     as_of: AsOf = None,
 ) -> None:
-    """List the trajectories that the last commit added, changed or removed.
+    """List the trajectories that were added, changed or removed.
 
     Example: trajlake changes --since 12
     """

@@ -20,7 +20,7 @@ from trajlake.comparison.results import Difference, MovedTask
 
 def command(
     by: Annotated[
-        str, typer.Option("--by", metavar="COLUMN", help="The label whose values are the groups.")
+        str, typer.Option("--by", metavar="COLUMN", help="The column whose values are the groups.")
     ],
     baseline: Annotated[
         str | None,

@@ -11,7 +11,7 @@ from trajlake.storage.store import open_store
 
 
 def command(lake: Lake = None, format_name: Format = None, as_of: AsOf = None) -> None:
-    """List the commits, with the trajectories that each added, changed and removed.
+    """List the lake's commits, with what each changed.
 
     Example: trajlake history --format csv
     """

@@ -58,5 +58,8 @@ Where = Annotated[
 ]
 FormatName = Literal["table", "json", "csv", "markdown"]
 Format = Annotated[
-    FormatName | None, typer.Option("--format", help="How to print rows. [default: table]")
+    FormatName | None,
+    typer.Option(
+        "--format", metavar="FORMAT", help="table, json, csv or markdown. [default: table]"
+    ),
 ]

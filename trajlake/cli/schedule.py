@@ -32,7 +32,7 @@ def command(
         typer.Option("--fail-on-warning", help="Commit, then fail if there was a new warning."),
     ] = False,
 ) -> None:
-    """Ingest on a cron schedule, as a Prefect deployment, until Ctrl-C.
+    """Ingest on a cron schedule with Prefect, until Ctrl-C.
 
     Example: trajlake schedule logs/ --cron '0 2 * * *'
     """

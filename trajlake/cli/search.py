@@ -19,7 +19,7 @@ _COLUMNS = Hit._fields[: Hit._fields.index("snippet") + 1]
 
 
 def command(
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to find, in any case.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to find. Case is ignored.")],
     lake: Lake = None,
     as_of: AsOf = None,
     kinds: Annotated[
@@ -34,9 +34,9 @@ def command(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Trajectories to show.")] = 20,
     format_name: Format = None,
 ) -> None:
-    """Find trajectories by their text, or by their verifier's tests and log.
+    """Find trajectories by their text.
 
-    Those with most matching events come first.
+    The verifier's tests and log are searched too. Trajectories with most matches come first.
 
     Example: trajlake search 'permission denied' --kind tool_result
     """

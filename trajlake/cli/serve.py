@@ -19,7 +19,7 @@ def command(
     lake: Lake = None,
     as_of: AsOf = None,
 ) -> None:
-    """Browse the report, the runs and their transcripts, live from the lake.
+    """Browse the report and the transcripts, live from the lake.
 
     Example: trajlake serve --port 8000
     """

@@ -32,7 +32,7 @@ def command(
     as_of: AsOf = None,
     by: Annotated[
         list[str] | None,
-        typer.Option("--by", metavar="COLUMN...", help="Group by these labels of a run."),
+        typer.Option("--by", metavar="COLUMN...", help="Group by these columns, such as model."),
     ] = None,
     where: Where = None,
     format_name: Format = None,

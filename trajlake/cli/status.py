@@ -39,7 +39,7 @@ def command(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the lake's tables and sources, and how recent ingestions ended.
+    """Show the lake's tables, sources and recent ingestions.
 
     Example: trajlake status
     """
