@@ -13,7 +13,7 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/trajlake run data/sample --lake demo-lake
 	$(BIN)/trajlake stats --lake demo-lake
-	@echo "These figures are of generated data, not of SkillGym. Try: $(BIN)/trajlake report --lake demo-lake"
+	@echo "These figures are of generated data, not of SkillGym. Try: $(BIN)/trajlake serve --lake demo-lake"
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -n auto --dist loadscope -q -rs $(TESTS)
@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.ingest
 	$(BIN)/python -m benchmarks.against_release
 	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.serve
 	$(BIN)/python -m benchmarks.addition
 
 kill-test: .venv/installed-dev

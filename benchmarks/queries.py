@@ -79,17 +79,22 @@ def seconds_of(command: list[str]) -> tuple[float, float]:
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def plain_count(lake: Path) -> list[str]:
+    """The yardstick's command."""
+    count = f"SELECT count(*) FROM '{lake}/events/**/*.parquet'"
+    code = f"import duckdb; print(duckdb.connect().execute({count!r}).fetchall())"
+    return [sys.executable, "-c", code]
+
+
 def measure(lake: Path, repeats: int) -> None:
     [(trajectories, events, longest)] = (
         trajlake.connect(lake)
         .execute("SELECT count(*), sum(n_events), arg_max(trajectory_id, n_events) FROM runs")
         .fetchall()
     )
-    count = f"SELECT count(*) FROM '{lake}/events/**/*.parquet'"
-    plain = f"import duckdb; print(duckdb.connect().execute({count!r}).fetchall())"
     ours = {f"stats {topic}": ["stats", topic] for topic in MARTS} | {"show": ["show", longest]}
     ours["compare"] = ["compare", "--by", "model", "--baseline", "gpt-5.4"]
-    commands = {"plain DuckDB": [sys.executable, "-c", plain]} | {
+    commands = {"plain DuckDB": plain_count(lake)} | {
         name: [sys.executable, "-m", "trajlake", *arguments, "--lake", str(lake)]
         for name, arguments in ours.items()
     }

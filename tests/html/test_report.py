@@ -173,7 +173,7 @@ def test_long_names_are_whole_on_a_phone_and_on_paper(visit, wide_report):
     assert not overflows(page)
     assert "The first 12 rows of 310" in card(page, "Calls by tool").inner_text()
     assert page.inner_text("#shown") == "1–20 of 310"
-    assert page.evaluate(CUT) == ["scroll"]  # the token table scrolls sideways
+    assert page.evaluate(CUT) == []
     page.set_viewport_size({"width": 700, "height": 1000})
     page.emulate_media(media="print")
     assert page.evaluate(CUT) == [] and not overflows(page)

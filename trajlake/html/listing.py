@@ -9,11 +9,13 @@ from trajlake.html.links import ANNOTATION
 from trajlake.warehouse.models import sql_name
 
 DEFAULT_SORT = "-tokens"
+_PROMPT_LENGTH = 160
+PROMPT_START = f"left(trajectories.prompt, {_PROMPT_LENGTH})"
 # A run's errors, from `runs`. They are unknown if its log gives the status of no call.
 KNOWN_ERRORS = (
     "CASE WHEN n_tool_errors > 0 OR n_tool_calls = 0 OR trajectory_id IN ("
-    "SELECT root_id FROM events JOIN trajectories USING (trajectory_id) "
-    "WHERE is_error IS NOT NULL AND NOT is_copied) THEN n_tool_errors END"
+    "SELECT root_id FROM tool_calls JOIN trajectories USING (trajectory_id) "
+    "WHERE is_error IS NOT NULL) THEN n_tool_errors END"
 )
 _OUTCOME = "CASE success WHEN true THEN 'succeeded' WHEN false THEN 'failed' END"
 
@@ -107,7 +109,8 @@ def list_runs(
     FROM runs
     {order} LIMIT {limit} OFFSET {offset}
 )
-SELECT page.*, trim(regexp_replace(left(trajectories.prompt, 160), '\s+', ' ', 'g')) AS prompt
+SELECT page.*, trim(regexp_replace({PROMPT_START}, '\s+', ' ', 'g'))
+    || if(length(trajectories.prompt) >= {_PROMPT_LENGTH}, '…', '') AS prompt
 FROM page JOIN trajectories ON trajectories.trajectory_id = page.id
 {order}""")
     return Listing(answer, columns, sort)

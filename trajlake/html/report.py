@@ -13,7 +13,7 @@ from trajlake.display import counted, shell_quoted
 from trajlake.html import sections
 from trajlake.html.charts import Answer, ask
 from trajlake.html.formats import UNKNOWN, cell, compact, without_paths
-from trajlake.html.links import Filter, Link, known
+from trajlake.html.links import Link, known
 from trajlake.html.listing import list_runs
 from trajlake.html.page import write_page
 from trajlake.html.quality import quality
@@ -112,10 +112,8 @@ def _figures(lake: Warehouse) -> list[Figure]:
 
     def usage(label: str, column: str) -> Figure:
         remark = f"reported by {with_usage:,} of {total:,}"
-        return Figure(label, compact(overview[column]), remark, to_runs(known("usage"), with_usage))
-
-    def to_runs(condition: Filter, count: int) -> Link | None:
-        return lake.link([condition], count)
+        link = lake.link([known("usage")], overview[column], column)
+        return Figure(label, compact(overview[column]), remark, link)
 
     subagents = f"with {counted(overview['subagents'], 'subagent')}"
     figures = [
@@ -131,5 +129,6 @@ def _figures(lake: Warehouse) -> list[Figure]:
     if (rate := overview["success_rate"]) is not None:
         count = overview["successes"] + overview["failures"]
         remark = f"of {counted(count, 'known outcome')}"
-        figures += [Figure("Success rate", f"{rate:.1%}", remark, to_runs(known("success"), count))]
+        link = lake.link([known("success")], count)
+        figures += [Figure("Success rate", f"{rate:.1%}", remark, link)]
     return figures

@@ -54,7 +54,7 @@ class Warehouse:
             filters = [equal(name, row[name]) for name in labels if name in row]
             if parts and series:
                 return self.link([*filters, parts[series]], row[series])
-            return self.link([*filters, *whole], sum(row[name] for name in parts or ["runs"]))
+            return self.link([*filters, *whole], row["runs"])
 
         return link
 

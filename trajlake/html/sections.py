@@ -146,12 +146,12 @@ def skills(lake: Warehouse) -> Section:
         ORDER BY runs DESC, skill
     """)
     targeted = lake.top("""
-        SELECT harness, model, variant,
+        SELECT harness, model, variant, count(target_skill_invoked) AS runs,
             count(*) FILTER (target_skill_invoked) AS invoked,
             count(*) FILTER (NOT target_skill_invoked) AS not_invoked
         FROM runs
         WHERE target_skill IS NOT NULL
-        GROUP BY ALL ORDER BY variant DESC, count(*) DESC, harness, model
+        GROUP BY ALL ORDER BY variant DESC, runs DESC, harness, model
     """)
     labels, flag = (*_AGENT, "variant"), "target_skill_invoked"
     parts = {"invoked": equal(flag, True), "not_invoked": equal(flag, False)}

@@ -19,9 +19,12 @@ def tools(lake: Warehouse) -> Section:
         return Section("Tools", remark="No run calls a tool.")
 
     def link(row: Record, series: str | None) -> Link | None:
-        column = series or ("calls" if "calls" in row else "errors")
+        column = series or "calls"
         calls = equal(_FILTER_OF_COLUMN[column], row["tool_name"])
         return lake.to_counted(calls, [equal("harness", row["harness"])], row[column])
+
+    def link_to_errors(row: Record, series: str | None) -> Link | None:
+        return link(row, "errors" if row["errors"] else "calls")
 
     calls = lake.top("""
         SELECT tool_name, harness, sum(calls) AS calls,
@@ -32,19 +35,19 @@ def tools(lake: Warehouse) -> Section:
     """)
     rates = lake.top(f"""
         SELECT tool_name, harness, round(100 * errors / results, 1) AS error_percent,
-            errors, results, calls_with_status
+            errors, results, calls, calls_with_status
         FROM (
             SELECT tool_name, harness, sum(errors) AS errors, sum(calls - unanswered) AS results,
-                sum(calls_with_status) AS calls_with_status
+                sum(calls) AS calls, sum(calls_with_status) AS calls_with_status
             FROM tool_stats GROUP BY ALL
         )
-        WHERE errors > 0 AND results >= {_FEWEST_RESULTS}
+        WHERE errors IS NOT NULL AND results >= {_FEWEST_RESULTS}
         ORDER BY errors / results DESC, results DESC, tool_name, harness
     """)
     series = {"no_error": "count", "errors": "bad", "status_unknown": "unknown"}
     charts = [Chart("Calls by tool", "bars", calls, _LABELS, series, link=link)]
     if not rates.rows:
-        remark = f"No tool with {_FEWEST_RESULTS} or more results has one marked as an error."
+        remark = f"No error rates: a tool needs a logged status and {_FEWEST_RESULTS} results."
         return Section("Tools", charts, remark)
     chart = Chart(
         "Error rate by tool",
@@ -52,9 +55,9 @@ def tools(lake: Warehouse) -> Section:
         rates,
         _LABELS,
         {"error_percent": "bad"},
-        note=f"Errors over results, for tools with an error and {_FEWEST_RESULTS} or more results. "
+        note=f"Errors over results, for tools with {_FEWEST_RESULTS} or more. "
         "A lower bound where a status is unknown.",
-        link=link,
+        link=link_to_errors,
         bar_text="{error_percent}% · {errors} of {results}",
     )
     return Section("Tools", [*charts, chart])

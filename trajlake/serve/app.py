@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from urllib.parse import parse_qsl, urlencode
 
 import duckdb
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trajlake.errors import LakeError, TrajlakeError, cause_of
 from trajlake.serve.pages import PAGES
-from trajlake.serve.view import NotFound, Page, Served, View
+from trajlake.serve.view import PACKED, NotFound, Page, Served, View
 from trajlake.warehouse.database import lake_errors
 
 HOST = "127.0.0.1"
@@ -34,6 +35,10 @@ def build_app(served: Served, port: int) -> Starlette:
     def endpoint(page: Page) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
             query = request.query_params.multi_items()
+            if packed := request.query_params.get(PACKED):
+                query = [*parse_qsl(packed, keep_blank_values=True), *query]
+                plain = urlencode([pair for pair in query if pair[0] != PACKED])
+                return RedirectResponse(f"?{plain}", 303, _HEADERS)
             view = View(served, PAGES, page, request.scope["path"], request.path_params, query)
             response = await asyncio.wrap_future(workers.submit(_respond, view))
             response.headers.update(_HEADERS)

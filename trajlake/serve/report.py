@@ -18,5 +18,5 @@ def page(view: View) -> Response:
     with computed_once(connection, "runs", "tool_stats", "token_stats"):
         answer = partial(ask, connection)
         context = report_context(connection, answer, view.where is not None, view.url)
-        context |= list_context(view, answer, _LISTED)
+    context |= list_context(view, _LISTED)
     return view.render("report", **context, where=view.where, hint=view.options)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from trajlake.display import visible
 from trajlake.errors import UsageError
 from trajlake.html.links import Filter
-from trajlake.html.listing import Count
+from trajlake.html.listing import PROMPT_START, Count
 from trajlake.lake.snapshot import sql_string
 from trajlake.serve.fields import ROOTS, RUNS, Field, fields_of
 from trajlake.warehouse.models import suggestion
@@ -20,7 +20,8 @@ _MOST_FILTERS = 40
 _NUMBER = r"-?[0-9]{1,18}(?:\.[0-9]{1,18})?"
 _RANGE = re.compile(rf"({_NUMBER})?\.\.({_NUMBER})?")
 _MATCHED_TEXT = (
-    "lower(concat_ws(' ', trajectory_id, harness, model, variant, category, task_id, prompt))"
+    "lower(concat_ws(' ', trajectory_id, harness, model, variant, category, task_id, "
+    f"{PROMPT_START}))"
 )
 
 

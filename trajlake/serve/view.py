@@ -10,15 +10,17 @@ from duckdb import DuckDBPyConnection
 from starlette.responses import Response
 
 from trajlake.display import shell_quoted
-from trajlake.errors import TrajlakeError, UsageError
+from trajlake.errors import LakeError, TrajlakeError, UsageError
 from trajlake.html.links import Filter
 from trajlake.html.page import content_policy, render_page
 from trajlake.lake.snapshot import Snapshot, open_snapshot
+from trajlake.serve.index import RunIndex
 from trajlake.serve.selection import Selection, select
-from trajlake.warehouse.annotations import annotation_types
-from trajlake.warehouse.database import lake_errors, new_connection, open_for_sql
+from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.filters import narrow
 from trajlake.warehouse.models import built_in_models, names_in
+
+PACKED = "kept"  # see `hidden_fields`; the application redirects to the plain address
 
 
 class NotFound(TrajlakeError):
@@ -34,13 +36,16 @@ class Page:
     shows_selection: bool = True  # whether the filters apply to it, and are shown above it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Served:
-    """What the command line chose."""
+    """What the command line chose, and what the server keeps between requests."""
 
     lake: str
     as_of: str | None = None
     where: str | None = None
+
+    def __post_init__(self) -> None:
+        self.index = RunIndex(self.where)
 
 
 @dataclass
@@ -72,17 +77,20 @@ class View:
     @cached_property
     def snapshot(self) -> Snapshot:
         """It is opened for each request, so a page shows the last commit."""
-        return open_snapshot(self.served.lake, self.as_of)
+        try:
+            return open_snapshot(self.served.lake, self.as_of)
+        except LakeError as error:
+            open_snapshot(self.served.lake)  # raises if the fault is not in `as_of`
+            raise NotFound(str(error)) from None
 
     @cached_property
     def annotations(self) -> dict[str, str]:
         """The type of each annotation column."""
         if not self.snapshot.manifest.rows("annotations"):
             return {}
-        with new_connection(self.snapshot) as connection, lake_errors(self.snapshot):
-            return annotation_types(connection, self.snapshot)
+        return self.served.index.annotations(self.snapshot)
 
-    @property
+    @cached_property
     def filters(self) -> list[Filter]:
         others = ("as_of", *self.page.parameters)
         pairs = [Filter(*pair) for pair in self.query if pair[0] not in others]
@@ -117,6 +125,11 @@ class View:
         narrow(connection, self.where)
         return connection
 
+    def connect_to_index(self) -> DuckDBPyConnection:
+        """A much quicker connection, with only what index.py lists. `runs` are those selected."""
+        where = select(self.filters, None, self.annotations).where
+        return self.to_close.enter_context(self.served.index.connect(self.snapshot, where))
+
     def url(self, path: str | None = None, /, add: Iterable[Filter] = (), **changes: object) -> str:
         """This view with filters added and parameters changed. None removes a parameter.
 
@@ -135,8 +148,12 @@ class View:
         return self.url(start + "/".join(quote(each, safe="") for each in ids), (), **changes)
 
     def hidden_fields(self, *replaced: str) -> list[tuple[str, str]]:
-        """What a form must send along so that the rest of the view stays as it is."""
-        return [pair for pair in self.query if pair[0] not in (*replaced, "page")]
+        """What a form must send along so that the rest of the view stays as it is.
+
+        It is packed into one field, because a form would change the line ends in a value.
+        """
+        kept = [pair for pair in self.query if pair[0] not in (*replaced, "page")]
+        return [(PACKED, urlencode(kept))] if kept else []
 
     def _url(
         self, path: str | None, filters: Iterable[Filter], changes: Mapping[str, object]
