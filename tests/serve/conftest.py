@@ -46,7 +46,7 @@ def lake(tmp_path_factory):
     return folder / "lake"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def site(lake):
     """An HTTP client of a server on that lake."""
     with serving(lake) as client:

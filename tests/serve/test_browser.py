@@ -98,8 +98,9 @@ def test_filters_follow_back_and_two_runs_can_be_chosen(visit, site):
     page.get_by_role("link", name="Next", exact=True).click()
     page.wait_for_url("**page=2*")
     second = rows.first.get_attribute("data-id")
-    pair = rows.first.locator(".choice a").get_attribute("href")
-    assert pair == f"/runs/{first}/{second}?harness=codex"
+    rows.first.locator(".choice a").click()
+    page.wait_for_url(f"**/runs/{first}/{second}?harness=codex")
+    assert first[:8] in page.inner_text("main") and second[:8] in page.inner_text("main")
 
 
 def test_markup_in_a_log_an_annotation_or_the_address_stays_text(visit, site):

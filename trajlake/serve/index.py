@@ -2,7 +2,7 @@
 
 Planning a query on the lake's views takes longer than listing runs should. Each table here has the
 name of its view, so the same SQL runs on both. It has only the columns that filters and the list
-read: a filter on another column must add it here.
+read: a filter on another column must add it here. A view with no table here is read from the lake.
 """
 
 import threading
@@ -15,9 +15,9 @@ from trajlake.lake.layout import STORED_TABLES
 from trajlake.lake.snapshot import Snapshot
 from trajlake.warehouse.database import open_for_sql
 from trajlake.warehouse.filters import narrow
+from trajlake.warehouse.models import built_in_models
 
 _COMMITS_KEPT = 2  # the last one, and one that `as_of` names
-_VIEWS = ("runs", "tool_calls", "warnings", "annotations")
 _TABLES = f"""
     CREATE SCHEMA indexed;
     CREATE TABLE indexed.runs AS FROM main.runs;
@@ -66,7 +66,7 @@ class RunIndex:
         key = tuple((snapshot.path_of(file), file.checksum) for file in files)
         database = self._databases.pop(key, None)
         if database is None:
-            database = open_for_sql(snapshot, self.base, _VIEWS)
+            database = open_for_sql(snapshot, self.base, built_in_models())
             narrow(database, self.base)
             database.execute(_TABLES)
         self._databases[key] = database
