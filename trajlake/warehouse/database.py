@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -11,7 +12,7 @@ from trajlake.config import Config
 from trajlake.errors import LakeError, TrajlakeError, cause_of
 from trajlake.lake.layout import STORED_TABLES
 from trajlake.lake.manifest import Manifest
-from trajlake.lake.snapshot import Snapshot
+from trajlake.lake.snapshot import Snapshot, sql_string
 from trajlake.warehouse.analyses import analyses, create_views
 from trajlake.warehouse.cache import cached
 from trajlake.warehouse.connections import new_connection, scratch_connection
@@ -44,8 +45,34 @@ def open_warehouse(
 def _open_all(snapshot: Snapshot, own: Mapping[str, Model]) -> duckdb.DuckDBPyConnection:
     connection = new_connection(snapshot)
     with lake_errors(snapshot):
-        _create_all(connection, snapshot, own)
+        _copy_empty_warehouse(connection, Snapshot(snapshot.store, Manifest()))
+        _point_at(connection, snapshot, own)
     return connection
+
+
+def _copy_empty_warehouse(connection: duckdb.DuckDBPyConnection, empty: Snapshot) -> None:
+    try:
+        with TemporaryDirectory(prefix="trajlake-") as folder:
+            _write_empty_warehouse(empty, path := Path(folder, "empty.duckdb"))
+            connection.execute(f"""
+                ATTACH {sql_string(str(path))} AS empty (READ_ONLY);
+                COPY FROM DATABASE empty TO memory (SCHEMA);
+                DETACH empty;
+                DROP MACRO memory.main."if"
+            """)
+    except (OSError, duckdb.Error):  # a full or missing temporary folder only costs time
+        _create_all(connection, empty)
+
+
+def _point_at(
+    connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, own: Mapping[str, Model]
+) -> None:
+    """Turns the views of an empty lake into those of this one, and adds the user's."""
+    views = Views(connection, snapshot, built_in_models())
+    connection.execute("BEGIN")
+    views.replace_sources()
+    connection.execute("COMMIT")
+    views.add_users(own)
 
 
 def open_with_analyses(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
@@ -78,11 +105,7 @@ def write_warehouse(snapshot: Snapshot, path: Path, config: Config | None) -> No
     try:
         _write_empty_warehouse(Snapshot(snapshot.store, Manifest()), path)
         with scratch_connection(snapshot, path, _STORAGE_VERSION) as connection:
-            views = Views(connection, snapshot, built_in_models())
-            connection.execute("BEGIN")
-            views.replace_sources()
-            connection.execute("COMMIT")
-            views.add_users(own)
+            _point_at(connection, snapshot, own)
             connection.execute("CHECKPOINT")  # closing does this too, but hides a failure
     except duckdb.Error as error:
         if path.name in str(error):
@@ -96,7 +119,7 @@ def _write_empty_warehouse(empty: Snapshot, path: Path) -> None:
 
     def build() -> bytes:
         with scratch_connection(empty, path, _STORAGE_VERSION) as connection:
-            _create_all(connection, empty, {})
+            _create_all(connection, empty)
             connection.execute(_IF_MACRO)
             connection.execute("CHECKPOINT")
         return path.read_bytes()
@@ -126,18 +149,13 @@ def lake_errors(snapshot: Snapshot) -> Iterator[None]:
         raise LakeError(f"{snapshot.store.root}: {with_file_advice(cause_of(error))}") from error
 
 
-def _create_all(
-    connection: duckdb.DuckDBPyConnection,
-    snapshot: Snapshot,
-    own: Mapping[str, Model],
-) -> None:
+def _create_all(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
     connection.execute("BEGIN")
     views = Views(connection, snapshot, built_in_models())
     for name in built_in_models():
         views.create(name)
     add_comments(connection)
     connection.execute("COMMIT")
-    views.add_users(own)
 
 
 def _open_some(snapshot: Snapshot, names: list[str], sql: str) -> duckdb.DuckDBPyConnection:
