@@ -26,6 +26,13 @@ _UI_PORT = 4200
 _START_SECONDS = 180
 _STOP_SECONDS = 10
 
+# Our flows use no Prefect blocks, and registering their types is a large part of a server's start.
+# Without the second setting, Prefect would note them as registered, for the user's own server too.
+WITHOUT_BLOCKS = {
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
+
 
 @contextmanager
 def prefect_server(*, scheduling: bool = False) -> Iterator[str]:
@@ -173,6 +180,8 @@ def _serve(preferred_port: int, mode: str) -> None:
     os.dup2(2, 1)  # nobody reads the pipe from here on
     os.environ["PREFECT_API_URL"] = f"http://{_HOST}:{port}/api"
     os.environ["PREFECT_SERVER_UI_ENABLED"] = str(mode == "full")
+    if mode == "embedded":
+        os.environ.update(WITHOUT_BLOCKS | os.environ)
     collect_garbage_rarely()
     import uvicorn
     from prefect.server.api.server import create_app
