@@ -16,7 +16,7 @@ demo: .venv/installed
 	@echo "These figures are of generated data, not of SkillGym. Try: $(BIN)/trajlake serve --lake demo-lake"
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n auto --dist loadscope -q -rs $(TESTS)
+	$(BIN)/python -m pytest -n auto --dist loadgroup --no-loadscope-reorder -q -rs $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,14 +25,49 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+# xdist gives a group to one process, so that the servers and lakes that its tests share are made
+# once. These long groups start first, and the short ones, a file each, then fill the gaps.
+_GROUP_OF_FIXTURE = {"prefect_api_url": "prefect", "s3_environment": "s3"}
+_FOLDER_GROUPS = ("html", "warehouse", "export")
+_LONG_GROUPS = ("prefect", "s3", *_FOLDER_GROUPS, "lake", "resolve", "test_packaging", "serve")
+
+
+def _group_of(test):
+    if marked := test.get_closest_marker("xdist_group"):
+        return marked.args[0]
+    for fixture, group in _GROUP_OF_FIXTURE.items():
+        if fixture in test.fixturenames:
+            return group
+    parts = test.path.relative_to(Path(__file__).parent).with_suffix("").parts
+    return parts[0] if parts[0] in _FOLDER_GROUPS else "/".join(parts)
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    def place(test):
+        top = _group_of(test).partition("/")[0]
+        return _LONG_GROUPS.index(top) if top in _LONG_GROUPS else len(_LONG_GROUPS)
+
+    items.sort(key=place)
+    for test in items:
+        test.add_marker(pytest.mark.xdist_group(_group_of(test)))
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, because the tests of servers spend much of their time waiting."""
+    return min((os.cpu_count() or 1) + 1, 8)
+
+
 @pytest.fixture(scope="session")
 def prefect_api_url():
     """A real Prefect server with its scheduler. Pass the URL on as PREFECT_API_URL."""
-    from trajlake.flows.server import own_server
+    from trajlake.flows.server import WITHOUT_BLOCKS, own_server
 
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
         patch.setenv("PREFECT_HOME", home)
         patch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS", "2")
+        for name, value in WITHOUT_BLOCKS.items():
+            patch.setenv(name, value)
         with own_server(scheduling=True, preferred_port=0) as url:
             patch.undo()
             yield url

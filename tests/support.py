@@ -74,13 +74,17 @@ def ingest(sources, lake, **options):
 
 
 def query(lake, sql):
-    """It does without `trajlake.connect`, which starts a DuckDB and creates every view."""
     from trajlake.lake.snapshot import open_snapshot
+
+    return query_snapshot(open_snapshot(str(lake)), sql)
+
+
+def query_snapshot(snapshot, sql):
+    """Quicker than `trajlake.connect`, which starts a DuckDB and creates every view."""
     from trajlake.warehouse.connections import scratch_connection
     from trajlake.warehouse.models import built_in_models, names_in
     from trajlake.warehouse.views import Views
 
-    snapshot = open_snapshot(str(lake))
     with scratch_connection(snapshot) as connection:
         views = Views(connection, snapshot, built_in_models(), defer_binding=True)
         for name in names_in(sql, built_in_models()):

@@ -46,6 +46,7 @@ def test_the_installed_package_runs_the_main_job(origin, repository, tmp_path):
         assert {top for top in tops if not top.endswith(".dist-info")} == {"trajlake"}
     site = tmp_path / "site"
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    pip += ["--no-compile", "--disable-pip-version-check"]
     run(*pip, "--target", site, package)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = "import trajlake.transforms as t; print(t.__file__)"

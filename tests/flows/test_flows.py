@@ -34,7 +34,7 @@ from tests.support import (
 from trajlake.flows import housekeeping
 from trajlake.transforms.values.jsonio import fingerprint
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def eventually(look, seconds=240):
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.5)
+        time.sleep(0.2)
     return found
 
 

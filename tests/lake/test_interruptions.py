@@ -86,6 +86,7 @@ def test_a_disk_that_takes_no_more_is_one_line_and_harms_nothing(limit, tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("prefect")  # that process has already set up Prefect's database
 @pytest.mark.parametrize("mode", [["--direct"], []], ids=["direct", "prefect"])
 def test_ctrl_c_leaves_no_process_and_no_traceback(mode, tmp_path):
     lake = tmp_path / "lake"

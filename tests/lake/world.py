@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import trajlake
-from tests.support import chat, claude_turn, ingest, jsonl, write
+from tests.support import chat, claude_turn, ingest, jsonl, query_snapshot, write
 from trajlake.lake.integrity import damage, damage_to_history, strays
 from trajlake.lake.log import open_log
 from trajlake.lake.snapshot import open_snapshot
@@ -14,7 +14,6 @@ from trajlake.lake.writer import open_writer
 from trajlake.pipeline import maintenance as upkeep
 from trajlake.pipeline.history import vacuum
 from trajlake.storage.store import LocalStore, open_store
-from trajlake.warehouse.database import open_warehouse
 
 WRITE_POINTS = ("keep", "publish", "swap_manifest", "delete")
 
@@ -70,14 +69,14 @@ def held(lake, as_of=None):
 
 
 def rows_of(snapshot):
-    with open_warehouse(snapshot, ["trajectories", "events", "steps", "rejects"]) as connection:
-        return connection.sql("""
-            SELECT session_id,
-                (SELECT count(*) FROM steps s WHERE s.trajectory_id = t.trajectory_id),
-                (SELECT count(*) FROM events e WHERE e.trajectory_id = t.trajectory_id)
-            FROM trajectories t
-            UNION ALL SELECT 'reject', line, 0 FROM rejects ORDER BY ALL
-        """).fetchall()
+    sql = """
+        SELECT session_id,
+            (SELECT count(*) FROM steps s WHERE s.trajectory_id = t.trajectory_id),
+            (SELECT count(*) FROM events e WHERE e.trajectory_id = t.trajectory_id)
+        FROM trajectories t
+        UNION ALL SELECT 'reject', line, 0 FROM rejects ORDER BY ALL
+    """
+    return query_snapshot(snapshot, sql)
 
 
 class World:
