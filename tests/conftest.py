@@ -28,8 +28,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # xdist gives a group to one process, so that the servers and lakes that its tests share are made
 # once. These long groups start first, and the short ones, a file each, then fill the gaps.
 _GROUP_OF_FIXTURE = {"prefect_api_url": "prefect", "s3_environment": "s3"}
-_FOLDER_GROUPS = ("html", "warehouse", "export")
-_LONG_GROUPS = ("prefect", "s3", *_FOLDER_GROUPS, "lake", "resolve", "test_packaging", "serve")
+_FOLDER_GROUPS = ("html", "warehouse", "export", "serve")
+_LONG_GROUPS = ("prefect", "s3", *_FOLDER_GROUPS, "lake", "resolve", "test_packaging")
 
 
 def _group_of(test):
@@ -42,7 +42,7 @@ def _group_of(test):
     return parts[0] if parts[0] in _FOLDER_GROUPS else "/".join(parts)
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+@pytest.hookimpl(tryfirst=True)  # before pytest orders the tests by their fixtures
 def pytest_collection_modifyitems(items):
     def place(test):
         top = _group_of(test).partition("/")[0]
