@@ -7,7 +7,6 @@ A trajectory that replays another is the exception. The staging models correct i
 the columns that they may change are taken from the views.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -237,8 +236,8 @@ def _where_in(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Table
 
 
 def _counts(owners: pa.ChunkedArray, keys: pa.ChunkedArray) -> list[int]:
-    counts = Counter(owners.to_pylist())
-    return [counts[key] for key in keys.to_pylist()]
+    values, counts = pc.value_counts(owners).flatten()
+    return list(counts.take(pc.index_in(keys, values)).fill_null(0).to_pylist())
 
 
 def _event_keys(events: pa.Table) -> Iterator[tuple[int, int]]:
