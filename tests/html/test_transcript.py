@@ -125,7 +125,7 @@ def test_verifier_annotations_and_warnings_are_in_the_file(visit, runs_lake, tmp
     assert page.locator(".test code").first.inner_text() == MARKUP[0]
     assert page.locator(".test pre").all_inner_texts() == [MARKUP[1]]
     assert page.locator(".annotations :is(dt, dd)").all_inner_texts() == ["note", MARKUP[3]]
-    assert page.inner_text(".doubt code") == "report_unread"
+    assert page.locator(".doubt code").last.inner_text() == "report_unread"
     assert_markup_stayed_text(page)
 
     page.emulate_media(media="print")

@@ -175,6 +175,8 @@ def test_history_leads_to_each_change_and_to_the_past(visit, own):
     check_page(page)
 
     page.goto(at(own, "/history/4"))
+    page.emulate_media(media="print")
+    assert page.locator(".touched .badge:visible").all_inner_texts() == ["changed", "removed"]
     assert page.locator("dt:text-is('reward') + dd").inner_text() == "0.25 → 0.0"
     page.locator("li", has_text="removed").get_by_role("link").click()
     page.wait_for_selector("h1:text('Doomed.')")

@@ -21,7 +21,7 @@ _COLUMNS = f"""
     trajectory_id, session_id, parent_id, root_id, forked_from_id, collection, harness, model,
     task_id, trial_name, attempt, variant, category, subcategory, target_skill, skills_invoked,
     reward, success, harness_error, started_at, ended_at, source_path, verifier_output, n_turns,
-    {", ".join(_SUMMED)}, left(prompt, {LONGEST_PROMPT}) AS prompt
+    {", ".join(_SUMMED)}, left(prompt, {LONGEST_PROMPT}) AS prompt, len(test_names) > 0 AS has_tests
 """
 
 
@@ -93,8 +93,8 @@ def read_family(connection: DuckDBPyConnection, trajectory_id: str) -> list[Row]
     ids = [trajectory_id]
     for parent in ids:
         ids += children[parent]
-    rows = records(connection, f"SELECT {_COLUMNS} FROM trajectories WHERE {is_one_of(ids)}")
-    by_id = {row["trajectory_id"]: row for row in rows}
+    query = f"SELECT {_COLUMNS} FROM staging.stg_trajectories WHERE {is_one_of(ids)}"
+    by_id = {row["trajectory_id"]: row for row in records(connection, query)}
     if trajectory_id not in by_id:
         raise UsageError(f"no trajectory has the id {trajectory_id}")
     return [by_id[each] for each in ids]

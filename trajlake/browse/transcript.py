@@ -123,7 +123,7 @@ def _error_lines(shown_id: str, results: list[Row], full: bool) -> Iterator[str]
 
 
 def _verifier_lines(connection: DuckDBPyConnection, row: Row, full: bool) -> Iterator[str]:
-    tests = read_tests(connection, [row["trajectory_id"]])[row["trajectory_id"]]
+    tests = read_tests(connection, [row])[row["trajectory_id"]]
     if tests:
         yield from ("", f"== verifier tests: {summary_of(tests)} ==", "")
     for name, status, message in tests if full else tests[:_MOST_LISTED]:

@@ -1,12 +1,12 @@
 """The results of a verifier's tests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from trajlake.browse.family import is_one_of
+from trajlake.browse.family import Row, is_one_of
 
 
 class VerifierTest(NamedTuple):
@@ -15,12 +15,15 @@ class VerifierTest(NamedTuple):
     message: str | None
 
 
-def read_tests(connection: DuckDBPyConnection, ids: Sequence[str]) -> dict[str, list[VerifierTest]]:
+def read_tests(
+    connection: DuckDBPyConnection, family: Iterable[Row]
+) -> dict[str, list[VerifierTest]]:
     """Each trajectory's tests: those that failed first, and those that passed last."""
+    ids = [row["trajectory_id"] for row in family if row["has_tests"]]
     query = f"""
         SELECT trajectory_id, name, status, message FROM verifier_tests WHERE {is_one_of(ids)}
     """
-    rows = connection.execute(query).fetchall()
+    rows = connection.execute(query).fetchall() if ids else []
     tests = defaultdict(list)
     for trajectory_id, *test in sorted(rows, key=lambda r: (r[2] != "failed", r[2] == "passed")):
         tests[trajectory_id].append(VerifierTest(*test))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -158,7 +159,8 @@ def _read_run(
     rows = {row["trajectory_id"]: row for row in family.read_family(connection, trajectory_id)}
     ids = list(rows)
     events, steps = _events(connection, ids, budget, uncut), _steps(connection, ids)
-    tests, annotations = read_tests(connection, ids), family.read_annotations(connection, ids)
+    tests = read_tests(connection, rows.values())
+    annotations = family.read_annotations(connection, ids)
     agents = {
         key: Agent(
             f"{side}-{key}",
@@ -190,15 +192,26 @@ def _read_run(
 def _events(
     connection: DuckDBPyConnection, ids: list[str], budget: int, uncut: str | None
 ) -> dict[str, list[Item]]:
-    query = f"SELECT least(coalesce(length({_BODY}), 0), {_MOST}) FROM events WHERE "
-    found = connection.execute(query + is_one_of(ids), [LONGEST_TEXT, None]).fetchall()
-    most = LONGEST_TEXT
+    query, most = _EVENTS.format(wanted=is_one_of(ids)), LONGEST_TEXT
+    if (events := _fetch_events(connection.execute(query, [most, uncut]), budget)) is not None:
+        return events
+    lengths = f"SELECT least(coalesce(length({_BODY}), 0), {_MOST}) FROM events WHERE "
+    found = connection.execute(lengths + is_one_of(ids), [most, None]).fetchall()
     while most // 2 >= _SHORTEST_CUT and sum(min(n, most) for (n,) in found) > budget:
         most //= 2
+    return _fetch_events(connection.execute(query, [most, uncut]), inf) or defaultdict(list)
+
+
+def _fetch_events(result: DuckDBPyConnection, budget: float) -> dict[str, list[Item]] | None:
+    """Gives up, with None, once the texts pass the budget."""
     events = defaultdict(list)
-    query = _EVENTS.format(wanted=is_one_of(ids))
-    for trajectory_id, *fields in connection.execute(query, [most, uncut]).fetchall():
-        events[trajectory_id].append(Item(*fields))
+    while rows := result.fetchmany(100):
+        for trajectory_id, *fields in rows:
+            item = Item(*fields)
+            budget -= item.length - item.left_out
+            events[trajectory_id].append(item)
+        if budget < 0:
+            return None
     return events
 
 
