@@ -206,24 +206,13 @@ def show(
         raw: Give the record as its source has it.
         html: Also write the page to this file.
     """
-    from pathlib import Path
+    from os import fspath
 
-    from trajlake.browse.family import VIEWS
-    from trajlake.browse.lookup import check_request, find_trajectory
     from trajlake.config import lake_location
-    from trajlake.html.notebook import Transcript
-    from trajlake.html.transcript import write_transcript
-    from trajlake.lake.snapshot import open_snapshot
-    from trajlake.warehouse.database import open_warehouse
-    from trajlake.warehouse.errors import sql_errors
+    from trajlake.html.notebook import open_transcript
 
-    check_request(ids, raw=raw, is_html=html is not None)
-    snapshot = open_snapshot(lake_location(lake), as_of)
-    with open_warehouse(snapshot, VIEWS) as connection, sql_errors(connection, ""):
-        found = [find_trajectory(connection, prefix) for prefix in ids]
-        if html is not None:
-            write_transcript(connection, found, Path(html), is_unfolded=full)
-    return Transcript(snapshot, found, full, raw)
+    path = None if html is None else fspath(html)
+    return open_transcript(ids, lake_location(lake), as_of, full=full, raw=raw, html=path)
 
 
 def compare(

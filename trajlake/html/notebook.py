@@ -1,15 +1,19 @@
-"""What `trajlake.show` returns."""
+"""`trajlake.show`, and the object that it returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 
 from trajlake.browse.family import VIEWS
+from trajlake.browse.lookup import check_request, find_trajectory
 from trajlake.browse.raw import raw_record
 from trajlake.browse.transcript import transcript_lines
 from trajlake.display import visible
 from trajlake.html.page import render_page
-from trajlake.html.transcript import transcript_context
-from trajlake.lake.snapshot import Snapshot
+from trajlake.html.transcript import transcript_context, write_transcript
+from trajlake.lake.log import AsOf
+from trajlake.lake.snapshot import Snapshot, open_snapshot
 from trajlake.warehouse.database import open_warehouse
 from trajlake.warehouse.errors import sql_errors
 
@@ -45,3 +49,21 @@ class Transcript:
         with open_warehouse(self._snapshot, VIEWS) as connection, sql_errors(connection, ""):
             context = transcript_context(connection, self._ids, is_unfolded=self._is_full)
         return _FRAME.format(page=escape(render_page("transcript", **context).decode()))
+
+
+def open_transcript(
+    prefixes: Sequence[str],
+    lake: str,
+    as_of: AsOf | None,
+    *,
+    full: bool,
+    raw: bool,
+    html: str | None,
+) -> Transcript:
+    check_request(prefixes, raw=raw, is_html=html is not None)
+    snapshot = open_snapshot(lake, as_of)
+    with open_warehouse(snapshot, VIEWS) as connection, sql_errors(connection, ""):
+        ids = [find_trajectory(connection, prefix) for prefix in prefixes]
+        if html is not None:
+            write_transcript(connection, ids, Path(html), is_unfolded=full)
+    return Transcript(snapshot, ids, full, raw)

@@ -1,7 +1,6 @@
 """The served transcripts, and the pages search, compare, tests, warnings and history."""
 
 import re
-from html import unescape
 
 import pytest
 
@@ -9,6 +8,7 @@ from tests import support
 from tests.html.lakes import MARKUP, chat
 from tests.html.pages import assert_markup_stayed_text, narrow_to_a_phone, overflows
 from tests.html.runs import build_runs_lake, id_of, report
+from tests.serve.reading import found, get, totals
 from tests.serve.server import serving
 from trajlake.html import transcript
 
@@ -54,10 +54,9 @@ def at(client, path):
 
 def followed_figures(client, path):
     """The figures on a page that link to runs. Each must be the count of the linked list."""
-    pattern = r'href="([^"]+)" data-measure="runs" data-figure="(\d+)"'
-    links = re.findall(pattern, client.get(path).raise_for_status().text)
-    for href, figure in dict(links).items():
-        assert f'data-total="runs">{figure}<' in client.get(unescape(href)).text, href
+    links = found(r'href="([^"]+)" data-measure="runs" data-figure="(\d+)"', get(client, path))
+    for href, figure in set(links):
+        assert totals(get(client, href))["runs"] == figure, href
     return [int(figure) for _, figure in links]
 
 
@@ -91,7 +90,7 @@ def test_a_hit_opens_inside_a_subagents_folded_result(visit, own):
 
 def test_search_counts_and_keeps_to_the_selection(own, own_lake):
     def hits(**query):
-        return own.get("/search", params=query).raise_for_status().text.count('class="hit"')
+        return get(own, "/search", **query).count('class="hit"')
 
     assert "6 matching texts" in own.get("/search?q=right+failed").text
     assert hits(q="right failed", within=id_of(own_lake, "Look right.")) == 6
@@ -105,9 +104,9 @@ def test_search_counts_and_keeps_to_the_selection(own, own_lake):
 def test_a_hit_in_a_cut_text_is_shown(own, monkeypatch):
     monkeypatch.setattr(transcript, "LONGEST_TEXT", 400)
     assert "line 123" not in own.get("/run/graded").text
-    found = own.get("/search?q=line+123&annotation.note=" + MARKUP[3].replace("=", "%3D")).text
-    (href,) = re.findall(r'class="hit" href="([^"]+)"', found)
-    assert "line 122\nline 123" in own.get(unescape(href)).text
+    hits = get(own, "/search", q="line 123", **{"annotation.note": MARKUP[3]})
+    (href,) = found(r'class="hit" href="([^"]+)"', hits)
+    assert "line 122\nline 123" in get(own, href)
 
 
 def test_compare_draws_students_interval(visit, own):
@@ -140,7 +139,7 @@ def test_each_figure_is_the_count_of_its_runs(own):
     assert followed_figures(own, "/tests?variant=with_skill") == [4]
     assert followed_figures(own, "/warnings") == [1]
     assert followed_figures(own, "/warnings?variant=no_skill") == []
-    assert 'data-total="runs">10<' in own.get("/runs?unknown=failed_test").text
+    assert totals(get(own, "/runs?unknown=failed_test"))["runs"] == "10"
 
 
 def test_compare_takes_only_a_known_label(own, site):
@@ -180,6 +179,6 @@ def test_history_leads_to_each_change_and_to_the_past(visit, own):
     assert page.locator("dt:text-is('reward') + dd").inner_text() == "0.25 → 0.0"
     page.locator("li", has_text="removed").get_by_role("link").click()
     page.wait_for_selector("h1:text('Doomed.')")
-    assert 'data-total="runs">5<' in own.get("/runs?as_of=2").text
+    assert totals(get(own, "/runs?as_of=2"))["runs"] == "5"
     for path, status in (("/history/9", 404), ("/history/4?change=x", 400), ("/runs/x/y", 404)):
         assert own.get(path).status_code == status
