@@ -67,7 +67,7 @@ def read_log(
         trajectory.trajectory_id = trajectory.trajectory_id or key
         trajectory.source_offset = 0
         put_calls_first(trajectory)  # after the id, which rests on the logged order
-        yield trajectory
+    yield from trajectories  # only now, because a subagent's row needs its parent's id
 
 
 def read_record(
