@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections.abc import Mapping
 from contextlib import suppress
 from types import TracebackType
 from typing import IO, Any
@@ -20,10 +21,13 @@ from trajlake.errors import TrajlakeError, TransientError
 from trajlake.pipeline.shard import Job, Receipt, Shard
 from trajlake.startup import collect_garbage_rarely, go_without_pandas
 
-# glibc would hand each row group's memory back to the system, only to fault it in again.
-_KEEP_FREED_MEMORY = {
+_WORKER_SETTINGS = {
+    "POLARS_MAX_THREADS": "1",  # there is already a worker for each core
+    # Each allocator would hand a row group's memory back to the system, only to fault it in again.
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:10000,muzzy_decay_ms:0",  # polars' allocator
 }
 
 
@@ -31,15 +35,14 @@ class WorkerDied(TransientError):
     pass
 
 
-def spawn(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+def spawn(
+    module: str, *arguments: str, settings: Mapping[str, str] = {}, **options: Any
+) -> "subprocess.Popen[bytes]":
     """Run one of our modules. It should end when its standard input closes."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
-        env=_KEEP_FREED_MEMORY
-        | {"POLARS_MAX_THREADS": "1"}  # there is already a worker for each core
-        | os.environ
-        | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env={**settings, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops this one
         **options,
     )
@@ -102,8 +105,11 @@ class WorkerPool:
         with self._lock:
             if self._is_closed:
                 raise TrajlakeError("the run was stopped")
-            self._processes.append(spawn(__name__, self._tokenizer, stdout=subprocess.PIPE))
-            return self._processes[-1]
+            process = spawn(
+                __name__, self._tokenizer, settings=_WORKER_SETTINGS, stdout=subprocess.PIPE
+            )
+            self._processes.append(process)
+            return process
 
 
 def _pipes(process: "subprocess.Popen[bytes]") -> tuple[IO[bytes], IO[bytes]]:
