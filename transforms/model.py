@@ -36,7 +36,7 @@ USAGE_FIELDS = (
     "reasoning_tokens",
     "cost_usd",
 )
-_usage_values = attrgetter(*USAGE_FIELDS)
+usage_values = attrgetter(*USAGE_FIELDS)
 
 
 @dataclass(slots=True)
@@ -53,7 +53,7 @@ class Usage:
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
         """Field by field. A field that nobody reported stays None."""
-        columns = zip(*map(_usage_values, usages), strict=True)
+        columns = zip(*map(usage_values, usages), strict=True)
         reported = ([value for value in column if value is not None] for column in columns)
         return cls(*(sum(values) if values else None for values in reported))
 

@@ -33,7 +33,7 @@ class Output(NamedTuple):
 
 class _Sink:
     def __init__(self):
-        self.group, self.rows = RowGroup(), []
+        self.group, self.rows = RowGroup(count_words), []
 
     def add_trajectory(self, trajectory, segment, ordinal):
         self.group.add(trajectory, segment, ordinal)
@@ -48,8 +48,8 @@ def _read(path):
         reader = PieceReader(Piece(str(number), source, None), sink, None, {})
         reader.read()
         readers |= readers_of(reader.result.kind, reader.result.formats, reader.result.segments)
-    if sink.group.trajectories:
-        tables = sink.group.tables(count_words, datetime(2026, 1, 1, tzinfo=UTC))
+    if sink.group:
+        tables = sink.group.tables(datetime(2026, 1, 1, tzinfo=UTC))
         sink.rows += [row for table in tables for row in table.to_dicts()]
     # Without its NULLs, a row keeps its hash when the table gains a column.
     rows = [{name: value for name, value in row.items() if value is not None} for row in sink.rows]

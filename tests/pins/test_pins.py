@@ -3,6 +3,7 @@ import pytest
 from tests.pins.inputs import INPUTS
 from tests.pins.record import Output, changed, outputs, record
 from trajlake.pipeline.versions import protocol_versions, reader_versions
+from trajlake.transforms.derive import logged
 
 
 @pytest.fixture(scope="module")
@@ -12,6 +13,12 @@ def found():
 
 def test_each_reader_gives_the_pinned_rows(found):
     assert changed(found) == [], "if that is intended, run `python -m tests.pins.record`"
+
+
+def test_the_rows_do_not_depend_on_when_a_batch_is_converted(found, monkeypatch):
+    """It fails if a reader changes a trajectory after it has handed it over."""
+    monkeypatch.setattr(logged, "_BATCH_BYTES", 0)
+    assert outputs() == found
 
 
 def test_every_reader_and_protocol_has_an_input(found):

@@ -12,10 +12,10 @@ def count_words(texts):
 
 
 def tables(*trajectories):
-    group = RowGroup()
+    group = RowGroup(count_words)
     for ordinal, trajectory in enumerate(trajectories):
         group.add(trajectory, 1, ordinal)
-    return derive(group.tables(count_words, datetime(2026, 1, 1, tzinfo=UTC)))
+    return derive(group.tables(datetime(2026, 1, 1, tzinfo=UTC)))
 
 
 def stored(trajectory):

@@ -26,7 +26,8 @@ class Sink:
 
     def __init__(self, store: Store, job: Job) -> None:
         self._store, self._job = store, job
-        self._rows = RowGroup()
+        self._count_tokens = load_counter(job.tokenizer, job.threads)
+        self._rows = RowGroup(self._count_tokens)
         self._flat: dict[str, dict[str, list[Json]]] = defaultdict(lambda: defaultdict(list))
         self._held_bytes = 0
         self._open: dict[str, StagedFile] = {}
@@ -60,9 +61,9 @@ class Sink:
             self._flush()
 
     def _flush(self) -> None:
-        if self._rows.trajectories:
-            counter = load_counter(self._job.tokenizer, self._job.threads)
-            logged, self._rows = self._rows.tables(counter, self._job.ingested_at), RowGroup()
+        if self._rows:
+            logged = self._rows.tables(self._job.ingested_at)
+            self._rows = RowGroup(self._count_tokens)
             for table, rows in derive(logged)._asdict().items():
                 for partition, part in rows.partition_by("harness", "model", as_dict=True).items():
                     self._write(table, table_folder(table, partition), as_stored(table, part))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, repeat
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 import pyarrow as pa
@@ -22,6 +22,8 @@ from trajlake.transforms.values.totals import run_usage
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
+# Objects are converted while they are still in the processor's cache, and their memory is reused.
+_BATCH_BYTES = 2 << 20
 _BYTES_AN_EVENT = 400  # roughly what an event takes in memory, apart from its text
 _BYTES_A_TEST = 150
 _BYTES_A_TRAJECTORY = 2000
@@ -44,10 +46,56 @@ def row_key(segment: int, ordinal: int) -> int:
 
 
 class RowGroup:
-    """Collects whole trajectories until there are enough to convert at once."""
+    """Collects the logged columns of whole trajectories, until there are enough to derive."""
+
+    def __init__(self, count_tokens: TokenCounter) -> None:
+        self._count_tokens = count_tokens
+        self._batch = _Batch()
+        self._converted: list[_Converted] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._converted or self._batch.trajectories)
+
+    def add(self, trajectory: Trajectory, segment: int, ordinal: int) -> int:
+        """Takes a finished trajectory, and returns about how many bytes of memory it takes."""
+        size = self._batch.add(trajectory, segment, ordinal)
+        if self._batch.size >= _BATCH_BYTES:
+            self._convert()
+        return size
+
+    def tables(self, ingested_at: datetime) -> Tables:
+        """The logged columns. Each table also has the partition's `harness` and `model`."""
+        self._convert()
+        trajectories, events, steps, lengths = (
+            pl.DataFrame(pa.Table.from_batches(batches)).rechunk()
+            for batches in zip(*self._converted, strict=True)
+        )
+        keys = trajectories.select("trajectory_id", KEY, "segment", "harness", "model")
+        return Tables(
+            trajectories.with_columns(ingested_at=ingested_at),
+            events.hstack(_repeat_rows(keys, lengths["n_events"])),
+            steps.hstack(_repeat_rows(keys, lengths["n_steps"])),
+        )
+
+    def _convert(self) -> None:
+        if self._batch.trajectories:
+            self._converted.append(self._batch.converted(self._count_tokens))
+            self._batch = _Batch()
+
+
+class _Converted(NamedTuple):
+    trajectories: pa.RecordBatch
+    events: pa.RecordBatch
+    steps: pa.RecordBatch
+    lengths: pa.RecordBatch  # how many of the events and steps each trajectory has
+
+
+class _Batch:
+    """A few trajectories that are still Python objects."""
 
     def __init__(self) -> None:
         self.trajectories: list[Trajectory] = []
+        self.size = 0
         self._segments: list[int] = []
         self._row_keys: list[int] = []
         # JSON is written as it arrives, because it can hold images and must count as size.
@@ -56,7 +104,6 @@ class RowGroup:
         self._event_extras: list[str | None] = []
 
     def add(self, trajectory: Trajectory, segment: int, ordinal: int) -> int:
-        """Returns about how many bytes of memory the trajectory takes."""
         self.trajectories.append(trajectory)
         self._segments.append(segment)
         self._row_keys.append(row_key(segment, ordinal))
@@ -68,33 +115,30 @@ class RowGroup:
             size += _BYTES_A_TEST + len(test.name) + len(test.message or "")
         for event in trajectory.events:
             self._event_extras.append(extra := dumps(event.extra) if event.extra else None)
-            size += len(event.text or "") + len(extra or "")
-        return size + _BYTES_AN_EVENT * len(trajectory.events)
+            size += _BYTES_AN_EVENT + len(event.text or "") + len(extra or "")
+        self.size += size
+        return size
 
-    def tables(self, count_tokens: TokenCounter, ingested_at: datetime) -> Tables:
-        """The logged columns. Each table also has the partition's `harness` and `model`."""
+    def converted(self, count_tokens: TokenCounter) -> _Converted:
         own_steps = [[s for s in each.steps if not s.is_copied] for each in self.trajectories]
-        trajectories = _frame(
-            _trajectory_columns(self.trajectories, own_steps),
-            {KEY: self._row_keys, "segment": self._segments},
-            {"extra": self._extras, "tool_definitions": self._tool_definitions},
-        ).with_columns(ingested_at=ingested_at)
         steps = list(chain.from_iterable(own_steps))
         events = list(chain.from_iterable(each.events for each in self.trajectories))
         n_steps, n_events = list(map(len, own_steps)), [len(t.events) for t in self.trajectories]
         number_of = dict(zip(steps, _count_each(n_steps, start=1), strict=True))
         seq_of = dict(zip(events, _count_each(n_events, start=0), strict=True))
-        keys = trajectories.select("trajectory_id", KEY, "segment", "harness", "model")
-        event_rows = _frame(
-            _event_columns(events, seq_of, number_of),
-            _text_columns(events, count_tokens),
-            {"extra": self._event_extras},
-        )
-        step_rows = _frame(_step_columns(steps), {"step": list(number_of.values())})
-        return Tables(
-            trajectories,
-            event_rows.hstack(_repeat_rows(keys, n_events)),
-            step_rows.hstack(_repeat_rows(keys, n_steps)),
+        return _Converted(
+            _record_batch(
+                _trajectory_columns(self.trajectories, own_steps),
+                {KEY: self._row_keys, "segment": self._segments},
+                {"extra": self._extras, "tool_definitions": self._tool_definitions},
+            ),
+            _record_batch(
+                _event_columns(events, seq_of, number_of),
+                _text_columns(events, count_tokens),
+                {"extra": self._event_extras},
+            ),
+            _record_batch(_step_columns(steps), {"step": list(number_of.values())}),
+            _record_batch({"n_events": n_events, "n_steps": n_steps}),
         )
 
 
@@ -193,11 +237,12 @@ def _count_each(lengths: list[int], start: int) -> Iterator[int]:
     return chain.from_iterable(range(start, start + length) for length in lengths)
 
 
-def _repeat_rows(rows: pl.DataFrame, times: list[int]) -> pl.DataFrame:
-    ends = pl.Series(times, dtype=pl.UInt32).cum_sum()
-    return rows[ends.search_sorted(pl.int_range(sum(times), dtype=pl.UInt32, eager=True), "right")]
+def _repeat_rows(rows: pl.DataFrame, times: pl.Series) -> pl.DataFrame:
+    positions = pl.int_range(int(times.sum()), eager=True)
+    return rows[times.cum_sum().search_sorted(positions, "right")]
 
 
-def _frame(*parts: Columns) -> pl.DataFrame:
-    arrays = {name: to_array(part[name], _TYPES[name]) for part in parts for name in part}
-    return pl.DataFrame(pa.table(arrays))
+def _record_batch(*parts: Columns) -> pa.RecordBatch:
+    return pa.record_batch(
+        {name: to_array(part[name], _TYPES[name]) for part in parts for name in part}
+    )

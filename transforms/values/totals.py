@@ -1,11 +1,10 @@
 """Run totals, as harnesses write them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage
+from trajlake.transforms.model import USAGE_FIELDS, Trajectory, Usage, usage_values
 
-_NO_USAGE = Usage()
+_NO_VALUES = usage_values(Usage())
 
 
 def without_placeholders(usage: Usage) -> Usage:
@@ -19,11 +18,9 @@ def without_placeholders(usage: Usage) -> Usage:
 
 def run_usage(trajectory: Trajectory) -> Usage:
     """A trajectory's usage: each figure that the log states for it, else the sum of its steps."""
-    reported = [
-        step.usage for step in trajectory.steps if not step.is_copied and step.usage != _NO_USAGE
-    ]
-    if not reported:
-        return replace(trajectory.usage) if trajectory.usage != _NO_USAGE else Usage()
+    own = (step.usage for step in trajectory.steps if not step.is_copied)
+    if not (reported := [usage for usage in own if usage_values(usage) != _NO_VALUES]):
+        return Usage(*usage_values(trajectory.usage))
     usage = Usage.total(reported)
     for name in USAGE_FIELDS:
         if (value := getattr(trajectory.usage, name)) is not None:
