@@ -147,7 +147,8 @@ def test_a_notebook_gets_an_isolated_page(browser, runs_lake):
     ]
     assert page.evaluate("getComputedStyle(document.querySelector('p')).display") == "block"
     frame = page.frames[1]
-    assert frame.evaluate("origin") == "null"
+    reach = "() => { try { return parent.document.nodeName } catch (error) { return error.name } }"
+    assert frame.evaluate(reach) == "SecurityError"
     frame.locator(".spawn").first.click()
     assert frame.inner_text(":target").startswith("Subagent")
     assert page.frames[2].locator(".test code").first.inner_text() == MARKUP[0]
