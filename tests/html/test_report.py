@@ -76,7 +76,7 @@ def wide_report(tmp_path_factory):
         for n in range(310)
     ]
     call = {"id": "c", "function": {"name": "ls", "arguments": "{}"}}
-    records[7]["messages"][1:3] = [
+    records[207]["messages"][1:3] = [
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c", "content": "ok"},
     ]
@@ -195,7 +195,7 @@ def test_the_token_table_sorts_and_unfolds(visit, wide_report):
 
 def test_errors_are_unknown_if_no_call_has_a_status(visit, wide_report):
     page = visit(wide_report)
-    for number, errors in {7: "–", 8: "0"}.items():
+    for number, errors in {207: "–", 208: "0"}.items():
         page.get_by_label("Filter runs").fill(f"number {number}.")
         assert column(page, "errors")[prompts(page).index(f"Prompt number {number}.")] == errors
 
