@@ -36,18 +36,22 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_installed_package_runs_the_main_job(origin, repository, tmp_path):
-    package = f"git+file://{repository}"
-    if origin == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path / "dist", repository)
-        [package] = (tmp_path / "dist").glob("*.whl")
-        tops = {name.partition("/")[0] for name in zipfile.ZipFile(package).namelist()}
-        assert {top for top in tops if not top.endswith(".dist-info")} == {"trajlake"}
+def install(package, site):
+    """Returns the package's files, as installed."""
+    options = ["--no-deps", "--no-build-isolation", "--no-compile", "--disable-pip-version-check"]
+    run(sys.executable, "-m", "pip", "install", *options, "--target", site, package)
+    files = filter(lambda path: path.is_file(), site.glob("trajlake/**/*"))
+    return {path.relative_to(site): path.read_bytes() for path in [*files, site / "bin/trajlake"]}
+
+
+def test_a_wheel_runs_the_main_job_and_a_git_url_installs_the_same(repository, tmp_path):
+    run(sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path / "dist", repository)
+    [wheel] = (tmp_path / "dist").glob("*.whl")
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"trajlake"}
     site = tmp_path / "site"
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
-    pip += ["--no-compile", "--disable-pip-version-check"]
-    run(*pip, "--target", site, package)
+    assert install(wheel, site) == install(f"git+file://{repository}", tmp_path / "from-git")
+
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = "import trajlake.transforms as t; print(t.__file__)"
     assert run(sys.executable, "-c", where, **options).startswith(str(site))

@@ -24,7 +24,7 @@ class Killed(BaseException):
 
 def fail_at(patch, point, fault):
     """Raise `fault` at the n-th write point. One follows each write, and some have one inside."""
-    left = [point]
+    left, staged_in_a_row = [point], [0]
 
     def tick():
         left[0] -= 1
@@ -42,8 +42,11 @@ def fail_at(patch, point, fault):
                 tick()
                 arguments = (_without(items, half),)
             result = real(self, *arguments)
-            if real.__name__ != "keep" or not arguments[1].startswith("_staging/resolved/"):
-                tick()  # one resolved table is staged like the next, so those would only cost time
+            path = arguments[1] if real.__name__ == "keep" else ""
+            is_staged = path.startswith("_staging/") and path.endswith(".parquet")
+            staged_in_a_row[0] = staged_in_a_row[0] + 1 if is_staged else 0
+            if staged_in_a_row[0] <= 2:  # once for each fault; more staged files change nothing
+                tick()
             return result
 
         return write_point
