@@ -31,3 +31,9 @@ def reuse_freed_memory() -> None:
     the next batch. That took a fifth of an export's time.
     """
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # milliseconds
+
+
+def collect_garbage_often() -> None:
+    """For the server, because each template that it renders leaves reference cycles behind."""
+    gc.freeze()  # the modules stay for good, and need no scanning
+    gc.set_threshold(2_000)

@@ -8,6 +8,7 @@ import typer
 from trajlake.cli.options import AsOf, Lake, Where
 from trajlake.cli.output import print_note
 from trajlake.config import lake_location
+from trajlake.startup import collect_garbage_often
 
 
 def command(
@@ -34,4 +35,5 @@ def command(
         host, port = listener.getsockname()
         print(f"http://{host}:{port}/", flush=True)
         print_note(f"Serving {served.lake} to this machine only. Ctrl-C stops it.")
+        collect_garbage_often()
         server.run([listener])
