@@ -18,6 +18,8 @@ from trajlake.warehouse.filters import narrow
 from trajlake.warehouse.models import built_in_models
 
 _COMMITS_KEPT = 2  # the last one, and one that `as_of` names
+# An open DuckDB database grows by up to 40 KB with each list, and closing it frees that.
+_LISTS_BEFORE_RENEWAL = 200
 _TABLES = f"""
     CREATE SCHEMA indexed;
     CREATE TABLE indexed.runs AS FROM main.runs;
@@ -42,10 +44,14 @@ class RunIndex:
     base: str | None
     _databases: dict[object, DuckDBPyConnection] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+    _lists: int = 0
 
     def connect(self, snapshot: Snapshot, where: str | None) -> DuckDBPyConnection:
         """A connection whose `runs` are those that match. Its other tables stay whole."""
         with self._lock:
+            self._lists += 1
+            if self._lists % _LISTS_BEFORE_RENEWAL == 0:
+                self._databases.clear()
             connection = self._database(snapshot).cursor()
         connection.execute(f"""
             SET TimeZone = 'UTC'; SET search_path = 'indexed,main';
