@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import islice, pairwise
+from itertools import islice
 
 from trajlake.transforms.messages.names import ARGUMENT_KEYS, TOOL_NAME_KEYS, first_key
 from trajlake.transforms.model import Json, Kind, Trajectory
@@ -195,13 +195,15 @@ def exchanges_of(run: Trajectory) -> list[tuple[str, str]]:
     """The first responses that a prompt directly follows, each with that prompt."""
     if len(run.events) < 3:
         return []
-    spoken = (e for e in run.events if e.kind not in ("context", "other"))
-    pairs = (
-        (first.text or "", second.text or "")
-        for first, second in pairwise(spoken)
-        if second.kind == "prompt" and first.role == "assistant"
-    )
-    return list(islice(pairs, _EXCHANGES))
+    exchanges, previous = [], None
+    for event in run.events:
+        if event.kind == "prompt" and previous is not None and previous.role == "assistant":
+            exchanges.append((previous.text or "", event.text or ""))
+            if len(exchanges) == _EXCHANGES:
+                break
+        if event.kind not in ("context", "other"):
+            previous = event
+    return exchanges
 
 
 # The patterns are slow, so these two first look for a piece that every match has.
