@@ -4,6 +4,7 @@ import json
 import shutil
 
 import trajlake
+from tests.lake.released import assert_views_hold
 from tests.shared import ROOT
 from tests.support import chat, cli, contents, ingest, sessions, write
 from trajlake.lake.snapshot import open_snapshot
@@ -14,16 +15,9 @@ FIXTURE = ROOT / "tests/fixtures/lake-format-1"
 EXPECTED = FIXTURE.with_suffix(".json")
 
 
-def rows(connection, view, columns):
-    texts = ", ".join(f'"{column}"::VARCHAR' for column in columns)
-    found = connection.sql(f"SELECT {texts} FROM {view} ORDER BY ALL").fetchall()
-    return [list(row) for row in found]
-
-
 def test_it_opens_with_the_rows_that_it_was_written_with(tmp_path):
     connection = trajlake.connect(shutil.copytree(FIXTURE, tmp_path / "lake"))
-    for view, expected in json.loads(EXPECTED.read_text()).items():
-        assert rows(connection, view, expected["columns"]) == expected["rows"] != [], view
+    assert_views_hold(connection, json.loads(EXPECTED.read_text()))
 
 
 def test_it_takes_new_runs_and_stays_sound(tmp_path):
