@@ -24,9 +24,11 @@ def test_each_commit_opens_with_the_rows_that_it_was_written_with(tmp_path):
 
 def test_it_takes_new_runs_and_keeps_its_annotations(tmp_path):
     lake = shutil.copytree(FIXTURE, tmp_path / "lake")
-    runs = "SELECT session_id, score FROM runs LEFT JOIN annotations USING (trajectory_id)"
-    before = query(lake, runs)
+    scores = (
+        "SELECT session_id, score FROM trajectories LEFT JOIN annotations USING (trajectory_id)"
+    )
+    before = query(lake, scores)
     ingest(write(tmp_path / "new.jsonl", [chat("new")]), lake)
     assert [cli(command, "--lake", lake).returncode for command in ("compact", "check")] == [0, 0]
-    assert Counter(query(lake, runs)) == Counter([*before, ("new", None)])
+    assert Counter(query(lake, scores)) == Counter([*before, ("new", None)])
     assert all(score is not None for _, score in before)
