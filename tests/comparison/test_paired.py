@@ -25,7 +25,8 @@ def compare(tmp_path):
                 CREATE TABLE made_up AS FROM trajectories UNION ALL BY NAME
                 SELECT *, 'r' || row_number() OVER () AS id FROM given;
                 CREATE OR REPLACE VIEW trajectories AS
-                SELECT * REPLACE (id AS trajectory_id, id AS root_id) FROM made_up
+                SELECT * REPLACE (id AS trajectory_id, id AS root_id) FROM made_up;
+                CREATE OR REPLACE VIEW warnings AS FROM trajectories WHERE prompt = 'in doubt'
             """)
             return compare_groups(connection, by, baseline, **options)
 
@@ -142,12 +143,25 @@ def test_other_differences_are_warned_of(compare, column, base, other, warning):
     assert [warning in each for each in warnings] == [True] if warning else warnings == []
 
 
-def test_pooled_arms_and_groups_apart_are_warned_of(compare):
+def test_pooled_arms_and_a_baseline_with_no_partner_are_warned_of(compare):
     runs = runs_of("control", p=[0.0, 0]) + runs_of("forced", p=[1, 1])
     runs += runs_of("b", {"variant": "with"}, p=[1]) + runs_of("c", {"variant": "apart"}, q=[1])
-    apart, pooled = compare(runs, None, by="variant").warnings
-    assert apart == "the baseline shares no task_id with apart"
+    (pooled,) = compare(runs, None, by="variant").warnings
     assert "pooled in (unknown) (2 collections)" in pooled
+    (apart,) = compare(runs, "apart", by="variant").warnings
+    assert apart == "the baseline shares no task_id with with, (unknown)"
+
+
+def test_a_run_that_is_in_no_figure_changes_no_warning(compare):
+    odd = {"prompt": "in doubt", "harness_error": "timeout", "success": False}
+    paired = runs_of("a", {"success": True}, p=[1.0]) + runs_of("b", {"success": True}, p=[1])
+    apart = runs_of("a", odd, q=[0]) + runs_of("b", odd, r=[0]) + runs_of("c", odd, r=[0])
+    result = compare([*paired, *apart, {"collection": "b", **odd}])
+    assert result.warnings == ["these runs hold only successes, so they may be a selected sample"]
+    assert result.notes[1].endswith("the baseline has none of their tasks: c.")
+    assert result.notes[-1] == "No compared run has a harness error or lacks an outcome."
+    (doubt,) = compare(paired + apart + runs_of("b", odd, p=[0])).warnings
+    assert "include 1 run in doubt" in doubt
 
 
 @pytest.mark.parametrize(

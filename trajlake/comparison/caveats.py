@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from operator import attrgetter
 
 from duckdb import DuckDBPyConnection
 
@@ -17,34 +16,35 @@ _SAME_MIX = 0.1
 def notes_and_warnings(
     connection: DuckDBPyConnection, by: str, groups: list[Group], base: Group
 ) -> tuple[list[str], list[str]]:
-    """Reads the table `compared`."""
+    """Reads the table `compared`. A run whose task has no partner gives no cause to warn."""
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE with_partner AS
+        FROM compared AS own SEMI JOIN compared AS partner
+            ON own.task_id = partner.task_id
+            AND (own.side = {base.number}) <> (partner.side = {base.number})
+    """)
     others = [group for group in groups if group is not base]
     shared = _shared_tasks(connection, base)
-    notes = [*_unpaired(others, base, shared), *_left_out(groups)]
+    notes = [*_unpaired(others, base, shared), *_left_out(connection, groups)]
     if len(shared) > 1:
         notes.append(
             f"{len(shared):,} groups are compared at once. Each interval is 95% on its own, so "
             f"the chance that one of a metric's {len(shared):,} misses is up to "
             f"{min(0.05 * len(shared), 1):.0%}."
         )
-    warnings = []
-    if apart := [group.name for group in others if group.number not in shared]:
-        warnings.append(f"the baseline shares no task_id with {listed(apart)}")
-    warnings += _other_differences(connection, by, groups, base)
+    if not shared:
+        return notes, [f"the baseline shares no task_id with {listed([g.name for g in others])}"]
+    warnings = [*_other_differences(connection, by, groups, base)]
     warnings += _pooled_collections(connection, groups)
-    if base.successes and not any(group.failures for group in groups):
+    if connection.execute("SELECT min(success) FROM with_partner").fetchall() == [(1,)]:
         warnings.append("these runs hold only successes, so they may be a selected sample")
-    if doubt := doubt_warning(connection):
+    if doubt := doubt_warning(connection, "with_partner"):
         warnings.append(doubt)
     return notes, warnings
 
 
 def _pairs_sql(base: Group) -> str:
-    return f"""
-        SELECT DISTINCT side, task_id FROM compared
-        WHERE side <> {base.number}
-            AND task_id IN (SELECT task_id FROM compared WHERE side = {base.number})
-    """
+    return f"SELECT DISTINCT side, task_id FROM with_partner WHERE side <> {base.number}"
 
 
 def _shared_tasks(connection: DuckDBPyConnection, base: Group) -> dict[int, int]:
@@ -56,28 +56,34 @@ def _unpaired(others: list[Group], base: Group, shared: dict[int, int]) -> Itera
     counts = [
         f"{group.name} ({group.tasks - both:,} of its own, {base.tasks - both:,} of the baseline's)"
         for group in others
-        if (both := shared.get(group.number, 0)) < max(group.tasks, base.tasks)
+        if 0 < (both := shared.get(group.number, 0)) < max(group.tasks, base.tasks)
     ]
+    apart = [group.name for group in others if group.number not in shared]
     if counts:
         yield f"Tasks with no partner are left out: {listed(counts)}."
-    else:
+    if apart and shared:
+        yield f"Not compared, because the baseline has none of their tasks: {listed(apart)}."
+    if not counts and not apart:
         yield "Every task has a partner."
 
 
-def _left_out(groups: list[Group]) -> Iterator[str]:
-    treatments = {
-        "without_task": "Left out for lack of a task_id: {}.",
-        "without_outcome": "With no outcome, and so left out of reward and success only: {}.",
-        "harness_errors": "With a harness error, and counted as recorded: {}. "
-        'To leave them out, add --where "harness_error IS NULL".',
-    }
-    for name, treatment in treatments.items():
-        count = attrgetter(name)
-        counts = [f"{counted(count(each), 'run')} of {each.name}" for each in groups if count(each)]
-        if counts:
-            yield treatment.format(listed(counts))
-    if not any(group.without_outcome or group.harness_errors for group in groups):
-        yield "No run with a task has a harness error or lacks an outcome."
+def _left_out(connection: DuckDBPyConnection, groups: list[Group]) -> Iterator[str]:
+    def runs_by_group(source: str) -> str:
+        query = f"SELECT side, count(*) FROM {source} GROUP BY side ORDER BY side"
+        rows = connection.execute(query).fetchall()
+        return listed([f"{counted(count, 'run')} of {groups[side].name}" for side, count in rows])
+
+    if no_task := runs_by_group("compared WHERE task_id IS NULL"):
+        yield f"Left out for lack of a task_id: {no_task}."
+    if no_outcome := runs_by_group("with_partner WHERE reward IS NULL AND success IS NULL"):
+        yield f"With no outcome, and so left out of reward and success only: {no_outcome}."
+    if errors := runs_by_group("with_partner WHERE harness_error IS NOT NULL"):
+        yield (
+            f"With a harness error, and counted as recorded: {errors}. "
+            'To leave them out, add --where "harness_error IS NULL".'
+        )
+    if not no_outcome and not errors:
+        yield "No compared run has a harness error or lacks an outcome."
 
 
 def _other_differences(
@@ -141,7 +147,7 @@ def _pooled_collections(connection: DuckDBPyConnection, groups: list[Group]) -> 
     rows = connection.execute("""
         SELECT side, max(collections) FROM (
             SELECT side, count(DISTINCT collection) AS collections
-            FROM compared WHERE task_id IS NOT NULL
+            FROM with_partner
             GROUP BY side, task_id, harness, model, variant
             HAVING collections > 1 AND count(*) > collections
         )

@@ -23,13 +23,7 @@ _MOST_LISTED = 12
 class Group:
     number: int
     value: object
-    runs: int
     tasks: int
-    without_task: int
-    without_outcome: int
-    harness_errors: int
-    successes: int
-    failures: int
 
     @property
     def name(self) -> str:
@@ -39,13 +33,7 @@ class Group:
 def read_groups(connection: DuckDBPyConnection) -> list[Group]:
     """The groups of the table `compared`, in the order of their numbers, which start at 0."""
     rows = connection.execute("""
-        SELECT
-            side, any_value(label), count(*), count(DISTINCT task_id),
-            count(*) FILTER (task_id IS NULL),
-            count(*) FILTER (task_id IS NOT NULL AND reward IS NULL AND success IS NULL),
-            count(harness_error) FILTER (task_id IS NOT NULL),
-            count(*) FILTER (success = 1),
-            count(*) FILTER (success = 0)
+        SELECT side, any_value(label), count(DISTINCT task_id)
         FROM compared GROUP BY side ORDER BY side
     """).fetchall()
     return [Group(*row) for row in rows]

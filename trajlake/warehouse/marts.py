@@ -67,10 +67,12 @@ def views_under(mart: Mart) -> tuple[str, ...]:
     return render(models[mart.view].path, models).refs
 
 
-def doubt_warning(connection: DuckDBPyConnection) -> str | None:
-    [(count,)] = connection.execute(
-        "SELECT count(DISTINCT root_id) FROM trajectories SEMI JOIN warnings USING (trajectory_id)"
-    ).fetchall()
+def doubt_warning(connection: DuckDBPyConnection, runs: str = "trajectories") -> str | None:
+    """Counts only the runs whose trajectory_id is in the relation `runs`."""
+    [(count,)] = connection.execute(f"""
+        SELECT count(DISTINCT root_id) FROM trajectories SEMI JOIN warnings USING (trajectory_id)
+        WHERE root_id IN (SELECT trajectory_id FROM {runs})
+    """).fetchall()
     if not count:
         return None
     return f"these figures include {counted(count, 'run')} in doubt; see {WHY_IN_DOUBT}"
