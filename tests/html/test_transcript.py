@@ -113,7 +113,10 @@ def test_side_by_side_aligns_steps(visit, runs_lake, tmp_path):
     left, right = page.locator("#pair-3 h4").all()
     assert (left.inner_text(), right.inner_text()) == ("Step 2", "Step 3")
     assert left.bounding_box()["y"] == right.bounding_box()["y"]
-    page.get_by_role("link", name="diverge after 1 shared step").click()
+    assert page.inner_text(".alignment p").endswith(
+        "2 steps are the same in both, and 1 makes the same calls with other results."
+    )
+    page.get_by_role("link", name="diverge after 1 step").click()
     assert "pwd" in page.inner_text(":target") and page.locator(":target .diverge").count() == 1
     narrow_to_a_phone(page)
     assert not overflows(page)

@@ -8,7 +8,7 @@ from tests import support
 from tests.html.lakes import MARKUP, chat
 from tests.html.pages import assert_markup_stayed_text, narrow_to_a_phone, overflows
 from tests.html.runs import build_runs_lake, id_of, report
-from tests.serve.reading import found, get, totals
+from tests.serve.reading import found, get, shown_options, totals
 from tests.serve.server import serving
 from trajlake.html import transcript
 
@@ -25,6 +25,7 @@ def experiment(regraded=False):
             variant=variant,
             reward=0.25 if regraded and (task, reward) == ("t1", 0) else reward,
             ctrf=report(sums="passed" if reward else "failed", slow="skipped"),
+            junit_xml="<testsuite" if (task, reward) == ("t1", 1) else None,  # a warning
         )
         for number, (task, sides) in enumerate(REWARDS.items())
         for variant, rewards in zip(("no_skill", "with_skill"), sides, strict=True)
@@ -54,7 +55,8 @@ def at(client, path):
 
 def followed_figures(client, path):
     """The figures on a page that link to runs. Each must be the count of the linked list."""
-    links = found(r'href="([^"]+)" data-measure="runs" data-figure="(\d+)"', get(client, path))
+    pattern = r'href="(/runs[^"]*)" data-measure="runs" data-figure="(\d+)"'
+    links = found(pattern, get(client, path))
     for href, figure in set(links):
         assert totals(get(client, href))["runs"] == figure, href
     return [int(figure) for _, figure in links]
@@ -120,6 +122,7 @@ def test_compare_draws_students_interval(visit, own):
     assert (zero - line["x"]) / line["width"] == pytest.approx(0.742 / 2.484, abs=0.01)
     assert page.locator(".moved tbody th").all_inner_texts() == ["t1", "t2"]
     assert "Left out for lack of a task_id: 3 runs" in page.inner_text(".caveats")
+    assert "include 1 run in doubt" in page.inner_text(".caveats")  # the other has no task
     assert page.get_by_role("link", name="their warnings").get_attribute("href") == "/warnings"
 
     page.select_option("#baseline", "with_skill")
@@ -137,9 +140,24 @@ def test_each_figure_is_the_count_of_its_runs(own):
     assert followed_figures(own, "/compare?by=variant&baseline=no_skill") == [4, 4, 1, 1, 2, 1]
     assert followed_figures(own, "/tests") == [9, 3, 1, 1, 1, 2, 1, 3]
     assert followed_figures(own, "/tests?variant=with_skill") == [4]
-    assert followed_figures(own, "/warnings") == [1]
+    assert followed_figures(own, "/warnings") == [2]
     assert followed_figures(own, "/warnings?variant=no_skill") == []
     assert totals(get(own, "/runs?unknown=failed_test"))["runs"] == "10"
+
+
+@pytest.mark.parametrize("path", ["/search?q=Try", "/compare?by=variant", "/tests", "/warnings"])
+def test_a_filter_can_be_added_wherever_it_applies(own, path):
+    (href,) = found(r'<a href="([^"]+)"[^>]*><span>with_skill<', get(own, path))
+    assert href.startswith(path.partition("?")[0]) and path.partition("?")[2] in href
+    option, where = shown_options(page := get(own, href))
+    assert option == "--where" and "variant = 'with_skill'" in where
+    assert path != "/tests" or "and no test failed." in page
+
+
+def test_a_subagents_transcript_shows_the_where_of_its_run(own, own_lake):
+    page = get(own, f"/run/{id_of(own_lake, 'Look left.')}", as_of=1)
+    where = f"root_id IN ('{id_of(own_lake, 'Delegate.')}')"
+    assert shown_options(page) == ["--where", where, "--as-of", "1"]
 
 
 def test_compare_takes_only_a_known_label(own, site):

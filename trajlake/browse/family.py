@@ -19,8 +19,9 @@ LONGEST_PROMPT = 100_000
 _SUMMED = ("n_steps", "n_tool_calls", "logged_tokens", "input_tokens", "output_tokens", "cost_usd")
 _COLUMNS = f"""
     trajectory_id, session_id, parent_id, root_id, forked_from_id, collection, harness, model,
-    task_id, trial_name, attempt, variant, category, subcategory, target_skill, skills_invoked,
-    reward, success, harness_error, started_at, ended_at, source_path, verifier_output, n_turns,
+    is_subagent, task_id, trial_name, attempt, variant, category, subcategory, target_skill,
+    skills_invoked, reward, success, harness_error, started_at, ended_at, source_path,
+    verifier_output, n_turns,
     {", ".join(_SUMMED)}, left(prompt, {LONGEST_PROMPT}) AS prompt, len(test_names) > 0 AS has_tests
 """
 

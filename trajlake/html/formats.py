@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from markupsafe import Markup
 
-from trajlake.display import visible
+from trajlake.display import shell_quoted, visible
 
 UNKNOWN = "–"
+EMPTY = "(empty)"  # in place of a label that is an empty text
 _NAME = r"""[^\s/\\<>"'`|]+"""
 _FOLDERS = rf"(?:[/\\]+{_NAME}(?: {_NAME}(?=[/\\]))?)"  # a folder's name may hold a space
 _PATH = re.compile(
@@ -32,6 +33,12 @@ def with_code(text: str) -> Markup:
     """A message of ours as HTML, with what it has in backticks set as code."""
     parts = enumerate(page_text(text).split("`"))
     return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
+
+
+def options_for(where: str | None, as_of: str | None) -> str:
+    """The options that give a command these runs, each after a space."""
+    given = {"--where": where, "--as-of": as_of}
+    return "".join(f" {name} {shell_quoted(value)}" for name, value in given.items() if value)
 
 
 def shortened(text: str, most: int) -> str:

@@ -11,11 +11,11 @@ from trajlake.warehouse.models import sql_name
 DEFAULT_SORT = "-tokens"
 _PROMPT_LENGTH = 160
 PROMPT_START = f"left(trajectories.prompt, {_PROMPT_LENGTH})"
-# A run's errors, from `runs`. They are unknown if its log gives the status of no call.
+# A run's errors, from `runs`. They are unknown if its log gives the status of no result.
 KNOWN_ERRORS = (
     "CASE WHEN n_tool_errors > 0 OR n_tool_calls = 0 OR trajectory_id IN ("
-    "SELECT root_id FROM tool_calls JOIN trajectories USING (trajectory_id) "
-    "WHERE is_error IS NOT NULL) THEN n_tool_errors END"
+    "SELECT root_id FROM events JOIN trajectories USING (trajectory_id) "
+    "WHERE is_error IS NOT NULL AND NOT is_copied) THEN n_tool_errors END"
 )
 _OUTCOME = "CASE success WHEN true THEN 'succeeded' WHEN false THEN 'failed' END"
 

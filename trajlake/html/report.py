@@ -9,10 +9,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from trajlake.display import counted, shell_quoted
+from trajlake.display import counted
 from trajlake.html import sections
 from trajlake.html.charts import Answer, ask
-from trajlake.html.formats import UNKNOWN, cell, compact, without_paths
+from trajlake.html.formats import UNKNOWN, cell, compact, options_for, without_paths
 from trajlake.html.links import Link, known
 from trajlake.html.listing import list_runs
 from trajlake.html.page import write_page
@@ -53,19 +53,20 @@ def write_report(
     """Write the report, and return how many runs it covers. It narrows the connection."""
     narrow(connection, where)
     answer = partial(ask, connection, clean=without_paths)
-    with computed_once(connection, "runs", "tool_stats", "token_stats"):
+    with computed_once(connection):
         context = report_context(connection, answer, is_narrowed=where is not None)
         listing = list_runs(answer, MOST_LISTED)
-    options = {"--where": where and without_paths(where), "--as-of": as_of}
-    hint = "".join(f" {name} {shell_quoted(value)}" for name, value in options.items() if value)
-    write_page(path, "report", **context, listing=listing, where=options["--where"], hint=hint)
+    shown = where and without_paths(where)
+    hint = options_for(shown, as_of)
+    write_page(path, "report", **context, listing=listing, where=shown, hint=hint)
     total: int = context["overview"]["trajectories"]
     return total
 
 
 @contextmanager
-def computed_once(connection: DuckDBPyConnection, *views: str) -> Iterator[None]:
-    """Hides each view behind a table of its rows, because many queries read it."""
+def computed_once(connection: DuckDBPyConnection) -> Iterator[None]:
+    """Hides the views that many queries read behind tables of their rows."""
+    views = ("runs", "tool_stats", "token_stats")
     for name in views:
         connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM {name}")
     try:

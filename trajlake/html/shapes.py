@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from trajlake.html.charts import Chart, Record
-from trajlake.html.formats import cell
+from trajlake.html.formats import EMPTY, cell
 from trajlake.html.links import Link
 
 _FEWEST_SLOTS = 8  # so that a lone column is not as wide as its chart
@@ -127,7 +127,7 @@ def tree(chart: Chart) -> list[Tile]:
         label, total = _name(rows[0][0], outer), totals[name]
         link = chart.link({outer: name, series: total}, None)
         found.append(
-            Tile(label, total, f"{label}\n{series}: {total:,}", box, link, not name, leaves)
+            Tile(label, total, f"{label}\n{series}: {total:,}", box, link, name is None, leaves)
         )
     return found
 
@@ -154,7 +154,7 @@ def _divide(values: list[int], aspect: float) -> list[Box]:
 
 def _name(record: Record, label: str) -> str:
     value = record[label]
-    return f"unknown {label.replace('_', ' ')}" if value is None else str(value)
+    return f"unknown {label.replace('_', ' ')}" if value is None else str(value) or EMPTY
 
 
 def _line(name: str, record: Record) -> str:

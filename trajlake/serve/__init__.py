@@ -6,7 +6,7 @@ The `View` gives the page the lake, the selected runs, its parameters and its li
     def page(view: View) -> Response:
         connection = view.connect_narrowed("warnings")
         rows = connection.execute("FROM warnings WHERE code = ?", [view.get("code")]).fetchall()
-        return view.render("warnings", rows=rows, back=view.url(code=None))
+        return view.render("warnings", rows=rows, menus=menus(view))
 
 Raise `NotFound` for a 404 page, and `UsageError` for a 400 page. What a request holds is a value,
 never SQL: bind it, or quote it with `selection.quoted`, and take column names from a fixed list.

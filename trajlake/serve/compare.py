@@ -11,6 +11,7 @@ from trajlake.comparison.results import Comparison, Difference
 from trajlake.display import decimals, label_text, shell_quoted
 from trajlake.errors import TrajlakeError, UsageError
 from trajlake.html.links import ANNOTATION, Filter, equal
+from trajlake.serve.menus import menus
 from trajlake.serve.view import View
 from trajlake.warehouse.filters import use_labels
 from trajlake.warehouse.marts import WHY_IN_DOUBT
@@ -51,6 +52,7 @@ def page(view: View) -> Response:
     base = max(wanted, key=lambda group: group.tasks, default=None)
     baseline = base.value if base else view.get("baseline")
     context: dict[str, Any] = {"columns": columns, "by": by, "groups": groups, "base": base}
+    context["menus"] = menus(view)
     try:
         if len(groups) > MOST_GROUPS:
             raise UsageError(f"{columns[by]} has more than {MOST_GROUPS} values; add a filter")

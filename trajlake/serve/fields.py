@@ -15,13 +15,21 @@ ROOTS = "SELECT trajectory_id FROM trajectories"
 _ANNOTATED = "SELECT trajectory_id FROM annotations"
 _WITH_ROW_IN = "SELECT root_id FROM {} JOIN trajectories USING (trajectory_id)"
 
+Kind = Literal["text", "number", "date", "flag", "list", "as text"]
+_KINDS: dict[str, Kind] = {
+    "VARCHAR": "text",
+    "BIGINT": "number",
+    "DOUBLE": "number",
+    "DATE": "date",
+    "BOOLEAN": "flag",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Field:
     label: str
     sql: str
-    # `any` is compared as text. `any number` also takes a range.
-    kind: Literal["text", "number", "flag", "list", "any", "any number"] = "text"
+    kind: Kind = "text"
     source: str = RUNS
     among: str = ""  # which rows of the source are looked at
     counts: str = ""  # if a chart counts these rows and not runs: their name, around the value
@@ -32,11 +40,7 @@ class Field:
 def fields_of(annotations: Mapping[str, str]) -> dict[str, Field]:
     own = {
         ANNOTATION + name: Field(
-            name,
-            sql_name(name),
-            "any number" if kind in ("BIGINT", "DOUBLE") else "any",
-            _ANNOTATED,
-            is_sparse=True,
+            name, sql_name(name), _KINDS.get(kind, "as text"), _ANNOTATED, is_sparse=True
         )
         for name, kind in annotations.items()
     }
@@ -68,7 +72,7 @@ def _built_in() -> dict[str, Field]:
         "errors": Field("errors", KNOWN_ERRORS, "number"),
         "subagents": Field("subagents", "n_subagents", "number"),
         "usage": Field("usage", "coalesce(input_tokens, output_tokens)", "number"),
-        "started": Field("start date", "started_at::DATE", "any"),
+        "started": Field("start date", "started_at::DATE", "date"),
         "skill": Field("invokes skill", skills, "list", known="len(skills_invoked) > 0"),
         "task_match": Field("task matched by", "task_match", source=ROOTS),
         "warning": Field("warning", "code", source=_WITH_ROW_IN.format("warnings"), is_sparse=True),
@@ -81,7 +85,7 @@ def _built_in() -> dict[str, Field]:
         "record": Field(
             "has record",
             "try(events.extra ->> 'type')",
-            source=_WITH_ROW_IN.format("events"),
+            source=_WITH_ROW_IN.format("main.events"),  # the index lacks these columns
             among="kind = 'other' AND NOT is_copied",
             counts="{} records",
         ),

@@ -1,9 +1,9 @@
 """The menus that add a filter. Each lists a field's most common values among the selected runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from trajlake.html.charts import Answer
+from trajlake.html.charts import ask
+from trajlake.html.formats import EMPTY
 from trajlake.html.links import ANNOTATION, Link, equal
 from trajlake.lake.snapshot import sql_string
 from trajlake.serve.fields import fields_of
@@ -11,7 +11,7 @@ from trajlake.serve.view import View
 
 _FIELDS = ("harness", "model", "collection", "variant", "category", "task", "success")
 _MOST_VALUES = 30
-_WORDS = {("success", "true"): "succeeded", ("success", "false"): "failed"}
+_OUTCOMES = {"true": "succeeded", "false": "failed"}
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class Menu:
     unlisted: int  # how many rarer values there are
 
 
-def menus(view: View, answer: Callable[[str], Answer]) -> list[Menu]:
+def menus(view: View) -> list[Menu]:
     """A field with one value has no menu, because choosing it would change nothing."""
     fields = fields_of(view.annotations)
     names = [*_FIELDS, *(ANNOTATION + name for name in view.annotations)]
@@ -31,14 +31,15 @@ def menus(view: View, answer: Callable[[str], Answer]) -> list[Menu]:
         f"{'runs' if name in _FIELDS else 'annotations'}.{fields[name].sql}::VARCHAR}}"
         for name in names
     )
-    found = answer(f"""
+    query = f"""
         SELECT field, value, count(*) AS runs, count(*) OVER (PARTITION BY field) AS n_values
         FROM (SELECT unnest([{values}], recursive := true) FROM {joined})
         GROUP BY field, value
         QUALIFY n_values > 1
             AND row_number() OVER (PARTITION BY field ORDER BY runs DESC, value) <= {_MOST_VALUES}
         ORDER BY runs DESC, value
-    """)
+    """
+    found = ask(view.index, query)
     by_name: dict[str, Menu] = {}
     for (_, text, *_), (name, value, runs, n_values) in zip(
         found.rows, found.exact_rows, strict=True
@@ -46,5 +47,6 @@ def menus(view: View, answer: Callable[[str], Answer]) -> list[Menu]:
         label = "outcome" if name == "success" else fields[name].label
         menu = by_name.setdefault(name, Menu(label, [], max(0, n_values - _MOST_VALUES)))
         link = Link(view.url(None, [equal(name, value)]), "runs", runs)
-        menu.choices.append(("unknown" if text is None else _WORDS.get((name, text), text), link))
+        words = _OUTCOMES.get(text) if name == "success" else text
+        menu.choices.append(("unknown" if words is None else words or EMPTY, link))
     return [by_name[name] for name in names if name in by_name]

@@ -15,7 +15,7 @@ _LISTED = 10
 
 def page(view: View) -> Response:
     connection = view.connect_narrowed(*built_in_models())
-    with computed_once(connection, "runs", "tool_stats", "token_stats"):
+    with computed_once(connection):
         answer = partial(ask, connection)
         context = report_context(connection, answer, view.where is not None, view.url)
     context |= list_context(view, _LISTED)

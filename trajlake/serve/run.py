@@ -5,7 +5,9 @@ from starlette.responses import Response
 from trajlake.browse.family import VIEWS
 from trajlake.browse.lookup import find_trajectory
 from trajlake.errors import LakeError, TrajlakeError
+from trajlake.html.formats import options_for
 from trajlake.html.transcript import transcript_context
+from trajlake.lake.snapshot import sql_string
 from trajlake.serve.view import NotFound, View
 
 # `event` is one to show uncut, as ID-SEQ. `mark` is a text to mark where the page opens.
@@ -21,4 +23,6 @@ def page(view: View) -> Response:
     except TrajlakeError as error:
         raise NotFound(str(error)) from None
     context = transcript_context(connection, ids, uncut=view.get("event") or None)
-    return view.render("transcript", **context)
+    roots = dict.fromkeys(sql_string(run.totals["root_id"]) for run in context["runs"])
+    options = options_for(f"root_id IN ({', '.join(roots)})", view.as_of)
+    return view.render("transcript", **context, options=options)

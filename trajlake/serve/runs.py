@@ -29,7 +29,7 @@ def page(view: View) -> Response:
 
 def list_context(view: View, size: int) -> dict[str, Any]:
     """What templates/runs.html needs. The report shows a part of it."""
-    answer = partial(ask, view.connect_to_index())
+    answer = partial(ask, view.index)
     (totals,) = answer(_TOTALS).records()
     pages = paging(view, totals["runs"], size)
     listing = list_runs(
@@ -50,5 +50,5 @@ def list_context(view: View, size: int) -> dict[str, Any]:
         "counts": counts,
         "paging": pages,
         "listing": listing,
-        "menus": menus(view, answer),
+        "menus": menus(view),
     }

@@ -7,8 +7,9 @@ from starlette.responses import Response
 from trajlake.browse.search import KINDS, VIEWS, Hit, check_search, search
 from trajlake.display import shell_quoted
 from trajlake.errors import TrajlakeError
+from trajlake.serve.menus import menus
 from trajlake.serve.paging import paging
-from trajlake.serve.view import View
+from trajlake.serve.view import NotFound, View
 from trajlake.warehouse.filters import select_trajectories
 
 # `within` is a trajectory's id. The page then lists each of its matching events.
@@ -40,14 +41,17 @@ def page(view: View) -> Response:
             )
         except TrajlakeError as error:  # mostly a bad expression, which the form lets one correct
             fault = str(error)
+    if offset and not hits and not fault:  # an empty page does not tell how many hits there are
+        raise NotFound(f"this search has no page {view.get('page')}")
     flags = f" --kind {kind}" * bool(kind) + " --regex" * is_regex
     return view.render(
         "search",
         status=400 if fault else 200,
+        menus=menus(view),
         text=text,
         kinds=KINDS,
         hits=hits,
-        paging=paging(view, hits[0].total if hits else 0, _PAGE_SIZE),
+        paging=paging(view, hits[0].total, _PAGE_SIZE) if hits else None,
         fault=fault,
         place_of=partial(_place_of, view),
         command=f"trajlake search{flags}{view.options} -- {shell_quoted(text)}",

@@ -1,15 +1,19 @@
 """Turns the filters in a URL into a `--where`. A run must pass every filter.
 
 A filter is `FIELD=VALUE`, `FIELD=LOW..HIGH`, `known=FIELD`, `unknown=FIELD` or `match=WORDS`.
-Its SQL comes from `fields.py`, and its value reaches that SQL only through `quoted`.
+Its SQL comes from `fields.py`, and its value is quoted, or checked to be a number or a date.
 """
 
+import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 
 from trajlake.display import visible
 from trajlake.errors import UsageError
+from trajlake.html.formats import EMPTY
 from trajlake.html.links import Filter
 from trajlake.html.listing import PROMPT_START, Count
 from trajlake.lake.snapshot import sql_string
@@ -17,8 +21,13 @@ from trajlake.serve.fields import ROOTS, RUNS, Field, fields_of
 from trajlake.warehouse.models import suggestion
 
 _MOST_FILTERS = 40
-_NUMBER = r"-?[0-9]{1,18}(?:\.[0-9]{1,18})?"
-_RANGE = re.compile(rf"({_NUMBER})?\.\.({_NUMBER})?")
+_NUMBER = re.compile(r"-?[0-9]{1,19}(\.[0-9]{1,25})?(e[+-]?[0-9]{1,3})?")
+_EXACT_DIGITS = 15  # DuckDB may round a longer decimal to another DOUBLE than the one it came from
+_EXPECTED = {
+    "number": "a number, or a range such as 10..20",
+    "date": "a date, or a range such as 2026-03-01..2026-03-19",
+    "flag": "true or false",
+}
 _MATCHED_TEXT = (
     "lower(concat_ws(' ', trajectory_id, harness, model, variant, category, task_id, "
     f"{PROMPT_START}))"
@@ -85,19 +94,18 @@ def _condition(given: Filter, fields: Mapping[str, Field]) -> Condition:
     if (field := fields.get(name)) is None:
         hint = suggestion(name, fields) or f"; the filters are {', '.join(fields)} and match"
         raise UsageError(f"no filter is named {name!r}{hint}")
-    source, text = field.source, given.name if asks_if_known else given.value
-    among = field.among
+    source, text = field.source, given.name
+    has_value = field.known or f"{field.sql} IS NOT NULL"
+    among = f"{field.among} AND " if field.among else ""
     if not asks_if_known:
         test, text = _test(field, given)
+        test = among + test
     elif given.name == "known":
-        test = field.known or f"{field.sql} IS NOT NULL"
+        test = among + has_value
     elif field.known or field.is_sparse:
-        known = field.known or f"{field.sql} IS NOT NULL"
-        known = " AND ".join(filter(None, [among, known]))
-        source, test, among = RUNS, f"trajectory_id NOT IN ({source} WHERE {known})", ""
+        source, test = RUNS, f"trajectory_id NOT IN ({source} WHERE {among}{has_value})"
     else:
-        test = f"{field.sql} IS NULL"
-    test = " AND ".join(filter(None, [among, test]))
+        test = f"{among}{field.sql} IS NULL"
     count = None
     if field.counts:
         rows = f"{source} WHERE {test}"
@@ -108,24 +116,46 @@ def _condition(given: Filter, fields: Mapping[str, Field]) -> Condition:
 def _test(field: Field, given: Filter) -> tuple[str, str]:
     """The SQL that compares a field with a value, and the value in words."""
     name, value = given
-    if field.kind in ("number", "any number") and (bounds := _RANGE.fullmatch(value)):
-        low, high = bounds.groups()  # digits only, so they need no quotes
-        if low and high:
-            return f"{field.sql} BETWEEN {low} AND {high}", f"{low} to {high}"
-        if low or high:
-            sign, words = (">=", "or more") if low else ("<=", "or less")
-            return f"{field.sql} {sign} {low or high}", f"{low or high} {words}"
-    match field.kind:
-        case "number" if re.fullmatch(_NUMBER, value):
-            return f"{field.sql} = {value}", value
-        case "number":
-            raise UsageError(f"{name} takes a number, or a range such as 10..20, not {value!r}")
-        case "flag" if value in ("true", "false"):
+    if field.kind in ("number", "date"):
+        if found := _range_test(field, value):
+            return found
+    elif field.kind == "flag":
+        if value in ("true", "false"):
             return f"{field.sql} = {value}", "yes" if value == "true" else "no"
-        case "flag":
-            raise UsageError(f"{name} takes true or false, not {value!r}")
-        case "list":
-            return f"list_contains({field.sql}, {quoted(value)})", value
-        case "any" | "any number":
-            return f"{field.sql}::VARCHAR = {quoted(value)}", value
-    return f"{field.sql} = {quoted(value)}", value
+    elif field.kind == "list":
+        return f"list_contains({field.sql}, {quoted(value)})", value or EMPTY
+    else:
+        cast = "::VARCHAR" * (field.kind == "as text")
+        return f"{field.sql}{cast} = {quoted(value)}", value or EMPTY
+    raise UsageError(f"{name} takes {_EXPECTED[field.kind]}, not {value!r}")
+
+
+def _range_test(field: Field, value: str) -> tuple[str, str] | None:
+    """None unless the value is `A`, `A..B`, `A..` or `..B`."""
+    low, dots, high = value.partition("..")
+    literal = _date_literal if field.kind == "date" else _number_literal
+    ends = [literal(end) for end in (low, high) if end]
+    if not ends or None in ends:
+        return None
+    if not dots:
+        return f"{field.sql} = {ends[0]}", value
+    if low and high:
+        return f"{field.sql} BETWEEN {ends[0]} AND {ends[1]}", f"{low} to {high}"
+    if low:
+        return (
+            f"{field.sql} >= {ends[0]}",
+            f"{low} or {'later' if field.kind == 'date' else 'more'}",
+        )
+    return f"{field.sql} <= {ends[0]}", f"{high} or {'earlier' if field.kind == 'date' else 'less'}"
+
+
+def _number_literal(text: str) -> str | None:
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        return None
+    return text + "e0" * ("." in text and "e" not in text and len(text) > _EXACT_DIGITS)
+
+
+def _date_literal(text: str) -> str | None:
+    with suppress(ValueError):
+        return f"DATE '{date.fromisoformat(text)}'"
+    return None

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from trajlake.browse.family import records
 from trajlake.html.links import equal
+from trajlake.serve.menus import menus
 from trajlake.serve.paging import paging
 from trajlake.serve.view import View
 from trajlake.warehouse.analyses import analyses
@@ -26,4 +27,6 @@ def page(view: View) -> Response:
     rows = records(connection, "FROM failing LIMIT ? OFFSET ?", pages.size, pages.offset)
     for row in rows:
         row["task"] = equal("task", row["task_id"])
-    return view.render("tests", tested=tested, failed=failed, paging=pages, rows=rows)
+    return view.render(
+        "tests", tested=tested, failed=failed, paging=pages, rows=rows, menus=menus(view)
+    )

@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 from duckdb import DuckDBPyConnection
 from starlette.responses import Response
 
-from trajlake.display import shell_quoted
 from trajlake.errors import LakeError, TrajlakeError, UsageError
+from trajlake.html.formats import options_for
 from trajlake.html.links import Filter
 from trajlake.html.page import content_policy, render_page
 from trajlake.lake.snapshot import Snapshot, open_snapshot
@@ -107,16 +107,15 @@ class View:
 
     @property
     def options(self) -> str:
-        """The options that give a command this view's runs, each after a space."""
-        given = {"--where": self.where, "--as-of": self.as_of}
-        return "".join(f" {name} {shell_quoted(value)}" for name, value in given.items() if value)
+        return options_for(self.where, self.as_of)
 
     def connect(self, *views: str) -> DuckDBPyConnection:
         """A new connection to the whole lake, with these views and those that `where` needs.
 
         It is closed when the page has been made.
         """
-        needed = [*views, "trajectories", *names_in(self.where or "", built_in_models())]
+        where = self.where if self.page.shows_selection else None
+        needed = [*views, "trajectories", *names_in(where or "", built_in_models())]
         return self.to_close.enter_context(open_for_sql(self.snapshot, self.served.where, needed))
 
     def connect_narrowed(self, *views: str) -> DuckDBPyConnection:
@@ -125,7 +124,8 @@ class View:
         narrow(connection, self.where)
         return connection
 
-    def connect_to_index(self) -> DuckDBPyConnection:
+    @cached_property
+    def index(self) -> DuckDBPyConnection:
         """A much quicker connection, with only what index.py lists. `runs` are those selected."""
         where = select(self.filters, None, self.annotations).where
         return self.to_close.enter_context(self.served.index.connect(self.snapshot, where))

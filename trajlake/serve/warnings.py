@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from trajlake.browse.family import records
+from trajlake.serve.menus import menus
 from trajlake.serve.view import View
 from trajlake.transforms.warning_codes import CODES
 
@@ -29,4 +30,4 @@ def page(view: View) -> Response:
         row["about"] = about = CODES.get(row["code"])
         if about:
             row["messages"] = [text.removesuffix(f" {about.remedy}") for text in row["messages"]]
-    return view.render("warnings", rows=rows)
+    return view.render("warnings", rows=rows, menus=menus(view))
