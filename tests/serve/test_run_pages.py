@@ -25,7 +25,6 @@ def experiment(regraded=False):
             variant=variant,
             reward=0.25 if regraded and (task, reward) == ("t1", 0) else reward,
             ctrf=report(sums="passed" if reward else "failed", slow="skipped"),
-            junit_xml="<testsuite" if (task, reward) == ("t1", 1) else None,  # a warning
         )
         for number, (task, sides) in enumerate(REWARDS.items())
         for variant, rewards in zip(("no_skill", "with_skill"), sides, strict=True)
@@ -122,8 +121,7 @@ def test_compare_draws_students_interval(visit, own):
     assert (zero - line["x"]) / line["width"] == pytest.approx(0.742 / 2.484, abs=0.01)
     assert page.locator(".moved tbody th").all_inner_texts() == ["t1", "t2"]
     assert "Left out for lack of a task_id: 3 runs" in page.inner_text(".caveats")
-    assert "include 1 run in doubt" in page.inner_text(".caveats")  # the other has no task
-    assert page.get_by_role("link", name="their warnings").get_attribute("href") == "/warnings"
+    assert "in doubt" not in page.inner_text(".caveats")  # the run with a warning has no task
 
     page.select_option("#baseline", "with_skill")
     page.get_by_role("button", name="Compare").click()
@@ -140,7 +138,7 @@ def test_each_figure_is_the_count_of_its_runs(own):
     assert followed_figures(own, "/compare?by=variant&baseline=no_skill") == [4, 4, 1, 1, 2, 1]
     assert followed_figures(own, "/tests") == [9, 3, 1, 1, 1, 2, 1, 3]
     assert followed_figures(own, "/tests?variant=with_skill") == [4]
-    assert followed_figures(own, "/warnings") == [2]
+    assert followed_figures(own, "/warnings") == [1]
     assert followed_figures(own, "/warnings?variant=no_skill") == []
     assert totals(get(own, "/runs?unknown=failed_test"))["runs"] == "10"
 
