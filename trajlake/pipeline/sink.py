@@ -18,7 +18,6 @@ from trajlake.transforms.warning_codes import with_remedy
 
 _MAX_OPEN_FILES = 96
 _BYTES_A_ROW = 200
-_HELD_BYTES = 2 * ROW_GROUP_BYTES  # as Python objects, rows take about twice the memory
 
 
 class Sink:
@@ -57,7 +56,7 @@ class Sink:
 
     def _hold(self, size: int) -> None:
         self._held_bytes += size
-        if self._held_bytes >= _HELD_BYTES:
+        if self._held_bytes >= ROW_GROUP_BYTES:
             self._flush()
 
     def _flush(self) -> None:
