@@ -5,7 +5,7 @@ import pytest
 import trajlake
 from tests.html.lakes import MARKUP, chat, ids_in, lake_of
 from tests.html.pages import assert_markup_stayed_text, cli, narrow_to_a_phone, overflows
-from tests.html.runs import LONG_OUTPUT, id_of
+from tests.html.runs import LONG_OUTPUT, claude_log, id_of
 from tests.shared import ROOT, shared
 from trajlake.errors import UsageError
 from trajlake.html import transcript
@@ -87,6 +87,12 @@ def test_a_run_includes_its_subagents(visit, runs_lake, tmp_path):
     assert "Look right." in page.inner_text(".tool_call:target")
     narrow_to_a_phone(page)
     assert not overflows(page)
+
+
+def test_a_subagent_without_its_parent_says_so(tmp_path):
+    lake = lake_of(tmp_path, claude_log("Look left.", [], "left"), "agent-left.jsonl")
+    page = transcript_of(lake, tmp_path, *ids_in(lake)).read_text()
+    assert "A subagent whose parent is not in the lake" in page
 
 
 def test_side_by_side_gives_totals_and_never_0_for_unknown(visit, runs_lake, tmp_path):

@@ -10,6 +10,7 @@ from trajlake.comparison.paired import METRICS, VIEWS, compare_groups
 from trajlake.comparison.results import Comparison, Difference
 from trajlake.display import decimals, label_text, shell_quoted
 from trajlake.errors import TrajlakeError, UsageError
+from trajlake.html.formats import EMPTY
 from trajlake.html.links import ANNOTATION, Filter, equal
 from trajlake.serve.menus import menus
 from trajlake.serve.view import View
@@ -98,7 +99,9 @@ def _groups(connection: DuckDBPyConnection, by: str, column: str) -> list[_Group
         SELECT runs.{label}, any_value(runs.{label}::VARCHAR), count(*), count(DISTINCT task_id)
         FROM runs GROUP BY 1 ORDER BY 1 NULLS LAST LIMIT {MOST_GROUPS + 1}
     """).fetchall()
-    return [_Group(label_text(value), value, equal(by, text), *n) for value, text, *n in rows]
+    return [
+        _Group(label_text(value) or EMPTY, value, equal(by, text), *n) for value, text, *n in rows
+    ]
 
 
 def _sections(

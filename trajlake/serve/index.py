@@ -3,9 +3,6 @@
 Planning a query on the lake's views takes longer than listing runs should. Each table here has the
 name of its view, so the same SQL runs on both. It has only the columns that filters and the list
 read. A view with no table here, or one that is named as main.VIEW, is read from the lake.
-
-An open database grows by about 40 KB with each list, up to about 25 MB: DuckDB leaves an entry for
-each freed buffer in `duckdb_eviction_queues()`, and clears a queue only when it is long.
 """
 
 import threading
@@ -21,6 +18,8 @@ from trajlake.warehouse.filters import narrow
 from trajlake.warehouse.models import built_in_models, names_in, render
 
 _COMMITS_KEPT = 2  # the last one, and one that `as_of` names
+# DuckDB keeps an entry for each freed buffer in `duckdb_eviction_queues()`, about 40 KB a list.
+_LISTS_BEFORE_RENEWAL = 200
 _VIEWS = ("trajectories", "events", "tool_calls", "warnings", "verifier_tests")
 _FOR_EVERY_LIST = f"""
     CREATE SCHEMA indexed;
@@ -53,6 +52,7 @@ class _Database:
     def __init__(self, snapshot: Snapshot, base: str | None) -> None:
         self.connection = connection = open_for_sql(snapshot, base, _VIEWS)
         self.missing = set(_ON_DEMAND)
+        self.lists = 0
         self.annotations: dict[str, str] = {}
         narrow(connection, base)
         connection.execute(_FOR_EVERY_LIST)
@@ -85,6 +85,7 @@ class RunIndex:
         with self._lock:
             database = self._database(snapshot)
             database.add_tables_for(where or "")
+            database.lists += 1
             connection = database.connection.cursor()
         connection.execute(f"""
             SET TimeZone = 'UTC'; SET search_path = 'indexed,main';
@@ -102,7 +103,9 @@ class RunIndex:
         # Not the generation, which starts again if the lake is deleted and made anew.
         files = (file for table in STORED_TABLES for file in snapshot.manifest.files_of(table))
         key = tuple((snapshot.path_of(file), file.checksum) for file in files)
-        database = self._databases.pop(key, None) or _Database(snapshot, self.base)
+        database = self._databases.pop(key, None)
+        if database is None or database.lists >= _LISTS_BEFORE_RENEWAL:
+            database = _Database(snapshot, self.base)
         self._databases[key] = database
         if len(self._databases) > _COMMITS_KEPT:
             # It closes when the last request that reads it has ended.
