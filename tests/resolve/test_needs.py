@@ -1,0 +1,43 @@
+"""Skipping the rules that have no rows gives the same rows as running every rule.
+
+Each lake is as small as it can be. In a mixed lake, other logs would switch the rule on.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.resolve.linked_logs import GROUPS, atif, repeated_rows
+from tests.resolve.test_incremental import resolved_rows
+from tests.shared import ROOT
+from tests.support import chat, ingest, write
+from trajlake import resolve as resolve_package
+from trajlake.lake.snapshot import Snapshot, open_snapshot
+from trajlake.resolve.needs import Needs
+
+LOGS = {group.__name__: group("x") for group in GROUPS} | {
+    "two_copies": [atif("x")] * 2,
+    "two_stages": repeated_rows("x")[:2],
+    "a_task_named_for_its_topic": [[chat("x", task_id="payment_checkout__task1")]],
+}
+
+
+def assert_no_rule_was_missed(source, lake, monkeypatch):
+    ingest(source, lake)
+    snapshot = open_snapshot(str(lake))
+    every_rule = Needs(**dict.fromkeys(Needs._fields, True))
+    monkeypatch.setattr(resolve_package, "find_needs", lambda _: every_rule)
+    unskipped = replace(snapshot.manifest, files=resolve_package.resolve(snapshot))
+    assert resolved_rows(snapshot) == resolved_rows(Snapshot(snapshot.store, unskipped))
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_logs_with_one_kind_of_link(name, tmp_path, monkeypatch):
+    for number, records in enumerate(LOGS[name]):
+        write(tmp_path / f"logs/x-0/{number}.jsonl", records)
+    assert_no_rule_was_missed(tmp_path / "logs", tmp_path / "lake", monkeypatch)
+
+
+@pytest.mark.parametrize("case", ["gemini-json-and-jsonl", "harbor-invalid-reward"])
+def test_a_rewritten_session_and_trials(case, tmp_path, monkeypatch):
+    assert_no_rule_was_missed(ROOT / f"tests/cases/{case}/input", tmp_path / "lake", monkeypatch)
