@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 import trajlake
-from tests.html.lakes import lake_of
+from tests.html.lakes import chat, ids_in, lake_of
 from tests.html.pages import cli
 from tests.serve.conftest import AWKWARD
 from tests.serve.reading import (
@@ -19,6 +19,7 @@ from tests.serve.reading import (
     totals,
 )
 from tests.serve.server import serving
+from tests.support import write
 
 NOTE = 'annotation.my "note"'
 
@@ -101,3 +102,23 @@ def test_runs_in_doubt_and_harness_errors_lead_to_their_runs(tmp_path):
         assert follow_every_link(site, "/") >= {"warning", "harness_error", "tool_no_status"}
         assert totals(get(site, "/runs", errors=0))["runs"] == "0"
         assert totals(get(site, "/runs", unknown="errors"))["runs"] == "2"
+
+
+def test_an_empty_label_is_not_an_unknown_one(tmp_path):
+    lake = lake_of(tmp_path, [chat(f"Try {number}.", task_id="t") for number in range(4)])
+    ids = ids_in(lake)
+    notes = [{"trajectory_id": ids[at], "grade": text} for at, text in enumerate(["", "", "good"])]
+    cli("annotate", write(tmp_path / "notes.jsonl", notes), "--lake", lake)
+    with serving(lake) as site:
+        (href,) = found(r'<a href="([^"]+)"[^>]*><span>\(empty\)<', get(site, "/runs"))
+        assert sorted(listed_ids(get(site, href))) == sorted(ids[:2])
+        assert listed_ids(get(site, "/runs", unknown="annotation.grade")) == ids[3:]
+        assert "(empty) (2 runs)</option>" in get(site, "/compare", by="annotation.grade")
+
+
+def test_a_comparison_of_runs_in_doubt_leads_to_their_warnings(tmp_path):
+    clean, doubted = (chat(f"Try {side}.", task_id="t", model=side, reward=1) for side in "ab")
+    doubted["messages"].append({"role": "narrator", "content": "And so on."})
+    with serving(lake_of(tmp_path, [clean, doubted])) as site:
+        (href,) = found(r'href="([^"]+)">their warnings<', get(site, "/compare?by=model"))
+        assert "unknown_role" in get(site, href)
