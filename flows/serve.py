@@ -7,6 +7,7 @@ back. The runner starts one run at a time, and the lake itself keeps two writers
 import asyncio
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -167,6 +168,9 @@ def _on_end(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
             delete_old_runs(client, deployment_id=flow_run.deployment_id)
     except Exception as error:  # Prefect would hide it
         log.warning("could not tidy Prefect's list of runs: %s", cause_of(error))
+    if multiprocessing.parent_process() and threading.current_thread() is threading.main_thread():
+        # The run's own process now only deletes its temporary files. Ctrl-C must not stop that.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _absolute(location: str) -> str:

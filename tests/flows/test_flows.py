@@ -100,11 +100,21 @@ def test_an_existing_server_gets_the_run_its_tasks_and_its_summary(prefect_api_u
     assert {"figure": "trajectories", "value": "`1`"} in json.loads(artifact["data"])
 
 
+# Makes the process of a run slow to exit, so that Ctrl-C can be sent at that moment.
+SLOW_EXIT = b"""
+import atexit, os, sys, time
+
+if "--multiprocessing-fork" in sys.orig_argv and os.path.exists("in/critic.jsonl"):
+    atexit.register(lambda: print("exiting", flush=True) or time.sleep(2))
+"""
+
+
 def test_a_schedule_resumes_a_killed_run_and_reports_each_run(prefect_api_url, prefect, tmp_path):
     lake, out, source = tmp_path / "lake", tmp_path / "out", tmp_path / "in"
     ingest(write(source / "old.jsonl", [chat("old")]).parent, lake)
     write(source / "new.jsonl", [chat("new")])
     write(tmp_path / "trajlake.toml", b"retention_days = 0")
+    site = write(tmp_path / "site/sitecustomize.py", SLOW_EXIT).parent
     # What a kill left under the first release: a run that never ends, and holds the only slot.
     name = f"ingest-{fingerprint([str(lake), [str(source)]])[:8]}"
     flow_id = prefect.create_flow_from_name("trajlake-schedule")
@@ -114,10 +124,11 @@ def test_a_schedule_resumes_a_killed_run_and_reports_each_run(prefect_api_url, p
     assert prefect.read_deployment(deployment).global_concurrency_limit.active_slots == 1
 
     options = ("--cron", "0 0 29 2 *", "--export", "out", "--fail-on-warning")
+    env = {"PREFECT_API_URL": prefect_api_url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     serving = subprocess.Popen(
         command_line("schedule", "in", *options),
         cwd=tmp_path,
-        env=os.environ | {"PREFECT_API_URL": prefect_api_url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"},
+        env=os.environ | env | {"PYTHONPATH": str(site)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -139,6 +150,7 @@ def test_a_schedule_resumes_a_killed_run_and_reports_each_run(prefect_api_url, p
         eventually(lambda: prefect.read_flow_run(warned.id).state.is_final())
         ended = prefect.read_flow_run(warned.id)  # a retry would have found nothing, and passed
         assert (ended.state.is_failed(), ended.run_count) == (True, 1)
+        assert serving.stdout.readline() == "exiting\n"
     finally:
         watchdog.cancel()
         os.killpg(serving.pid, signal.SIGINT)
