@@ -3,16 +3,13 @@
 Each lake is as small as it can be. In a mixed lake, other logs would switch the rule on.
 """
 
-from dataclasses import replace
-
 import pytest
 
 from tests.resolve.linked_logs import GROUPS, atif, repeated_rows
-from tests.resolve.test_incremental import resolved_rows
+from tests.resolve.test_incremental import assert_as_if_resolved_whole
 from tests.shared import ROOT
 from tests.support import chat, ingest, write
 from trajlake import resolve as resolve_package
-from trajlake.lake.snapshot import Snapshot, open_snapshot
 from trajlake.resolve.needs import Needs
 
 LOGS = {group.__name__: group("x") for group in GROUPS} | {
@@ -24,11 +21,9 @@ LOGS = {group.__name__: group("x") for group in GROUPS} | {
 
 def assert_no_rule_was_missed(source, lake, monkeypatch):
     ingest(source, lake)
-    snapshot = open_snapshot(str(lake))
     every_rule = Needs(**dict.fromkeys(Needs._fields, True))
     monkeypatch.setattr(resolve_package, "find_needs", lambda _: every_rule)
-    unskipped = replace(snapshot.manifest, files=resolve_package.resolve(snapshot))
-    assert resolved_rows(snapshot) == resolved_rows(Snapshot(snapshot.store, unskipped))
+    assert_as_if_resolved_whole(lake)
 
 
 @pytest.mark.parametrize("name", LOGS)
